@@ -1,0 +1,1 @@
+"""Tasks without lm-eval: their options, data and prompts."""

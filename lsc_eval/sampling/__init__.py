@@ -1,0 +1,1 @@
+"""Getting responses: the local engine, the server client and the store in front of both."""

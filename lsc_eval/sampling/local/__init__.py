@@ -1,0 +1,1 @@
+"""The sampling engine for transformers causal models."""

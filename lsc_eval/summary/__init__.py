@@ -1,0 +1,1 @@
+"""Summary tokens: checkpoints, training groups, the trainer and the lens."""

@@ -1,0 +1,11 @@
+# The LSC paper's selectors. An lm-eval generation task gains them by including this file.
+# An optional selector is left out, with a notice, where the run lacks what it needs.
+class: !function lsc_eval.harness.task.ConsensusTask
+selectors:
+  - vanilla
+  - {name: sc, optional: true}
+  - {name: wucs, optional: true}
+  - {name: usc, optional: true}
+  - {name: lsc, optional: true}
+  - {name: lsc_topk, optional: true}
+  - {name: lsc_phrase, optional: true, unless: lsc}
