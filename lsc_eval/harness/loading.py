@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from lm_eval.models.huggingface import HFLM
+from lm_eval.utils import simple_parse_args_string as parse_arguments
 
 from lsc_eval.candidates import digest
 from lsc_eval.errors import InputError, unknown
@@ -100,6 +101,12 @@ def as_local_model(lm: HFLM, store: Store) -> LocalModel:
 
 def open_local(arguments: Mapping[str, Any], store: Store) -> LocalModel:
     return as_local_model(LoadedHF(**arguments), store)
+
+
+def open_encoder(encoder: str, store: Store) -> LocalModel:
+    """From a model's name, or from arguments such as "pretrained=NAME,dtype=bfloat16"."""
+    named = "pretrained=" not in encoder
+    return open_local({"pretrained": encoder} if named else parse_arguments(encoder), store)
 
 
 def open_server(arguments: Mapping[str, Any]) -> Server:

@@ -15,6 +15,7 @@ from lsc_eval.sampling.requests import Settings
 
 MAX_RESPONSES = 4096
 THINKING_TOKENS = 16384
+MGSM_LANGUAGES = ("en", "bn", "de", "es", "fr", "ja", "ru", "sw", "te", "th", "zh")
 TOKEN_LIMITS = ("max_gen_toks", "max_new_tokens", "max_tokens", "max_completion_tokens")
 
 
@@ -73,7 +74,7 @@ class RunOptions(Strict):
     plain_answers: bool = False
     dataset: Literal["gsm8k", "mgsm"] | None = None
     orders: Annotated[list[int], BeforeValidator(_split)] = list(range(1, 9))
-    languages: Names = ["en", "bn", "de", "es", "fr", "ja", "ru", "sw", "te", "th", "zh"]
+    languages: Names = list(MGSM_LANGUAGES)
     vote_languages: Names = ["en", "de", "es", "fr", "ja", "ru", "th", "zh"]
     samples_per_path: int = Field(1, ge=1, le=MAX_RESPONSES)
 

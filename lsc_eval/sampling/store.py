@@ -130,3 +130,9 @@ def _candidate(fields: dict[str, Any]) -> Candidate:
     for name in ("tokens", "logprobs"):
         fields[name] = None if fields[name] is None else tuple(fields[name])
     return Candidate(**fields)
+
+
+def interrupted_message() -> str:
+    if (path := default_path()) is None:
+        return "\nInterrupted. The store is off, so nothing was kept."
+    return f"\nInterrupted. Finished work is in {path}. Run the same command again to resume."

@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,7 +113,7 @@ class Engine(BaseEngine):
     def _turn(
         self, scheduler: Scheduler, suffixes: Sequence[Suffix], rescore: bool
     ) -> Iterator[Sampled | Embedded]:
-        self.prefill(scheduler.admit())
+        self._prefill(scheduler.admit())
         scheduler.make_room()
         if rows := scheduler.running:
             spans = [self.runner.table.extend(row.context, 1) for row in rows]
@@ -127,7 +128,21 @@ class Engine(BaseEngine):
             scheduler.release_finished()
             self._states.clear()
 
-    def prefill(self, families: list[list[Row]]) -> None:
+    @contextmanager
+    def cached(self, rows: list[Row]) -> Iterator[list[list[int]]]:
+        """Read one prompt's finished rows into the cache, and give each row's slots."""
+        table = self.runner.table
+        try:
+            self._prefill([rows])
+            self._catch_up(rows)
+            yield [
+                [page * PAGE + i for page in row.context.pages for i in range(table.filled[page])]
+                for row in rows
+            ]
+        finally:
+            self._reset()
+
+    def _prefill(self, families: list[list[Row]]) -> None:
         """Cache each prompt once, but for its last token, which every row feeds itself."""
         table, spans, tokens = self.runner.table, [], []
         for family in families:
@@ -144,7 +159,7 @@ class Engine(BaseEngine):
         for _ in self.runner.in_chunks(spans, self.network.embed(tokens)):
             pass
 
-    def catch_up(self, rows: list[Row], rescore: bool = False) -> None:
+    def _catch_up(self, rows: list[Row], rescore: bool = False) -> None:
         """Make the cache end at each response's last token, and keep that token's state."""
         table = self.runner.table
         behind = [row for row in rows if row.context.length != row.length]
@@ -173,7 +188,7 @@ class Engine(BaseEngine):
 
     def _embed(self, rows: list[Row], suffixes: Sequence[Suffix], rescore: bool) -> list[Embedded]:
         started = time.perf_counter()
-        self.catch_up(rows, rescore)
+        self._catch_up(rows, rescore)
         shared = time.perf_counter() - started
         vectors = {}
         for suffix in suffixes:

@@ -1,0 +1,1 @@
+"""Judges: a rubric, run through an OpenAI-compatible API."""

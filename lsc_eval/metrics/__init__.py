@@ -1,0 +1,1 @@
+"""Scoring responses, and the statistics of those scores."""

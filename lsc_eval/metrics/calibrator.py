@@ -1,0 +1,31 @@
+"""A fitted mapping from a selector's confidence to the chance of being right."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lsc_eval.candidates import Array
+from lsc_eval.errors import InputError
+from lsc_eval.files import read_json
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    slope: float
+    intercept: float
+
+    def __call__(self, confidence: Array | float) -> Array:
+        return np.asarray(0.5 + 0.5 * np.tanh((self.slope * confidence + self.intercept) / 2))
+
+    @classmethod
+    def load(cls, path: str | Path, selector: str, task: str | None = None) -> "Calibrator":
+        """From the `calibrators.json` of a result folder."""
+        path = Path(path, "calibrators.json") if Path(path).is_dir() else Path(path)
+        content = read_json(path)
+        saved = content.get("calibrators", []) if isinstance(content, dict) else []
+        found = [c for c in saved if c["selector"] == selector and task in (None, c["task"])]
+        if len(found) != 1:
+            held = ", ".join(f"{c['selector']} on {c['task']}" for c in saved) or "none"
+            raise InputError(f"{path} needs exactly one calibrator for {selector}. It has: {held}.")
+        return cls(found[0]["slope"], found[0]["intercept"])

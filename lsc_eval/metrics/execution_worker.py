@@ -1,0 +1,142 @@
+"""The small process that runs programs: one JSON request in, one JSON reply out."""
+
+import hashlib
+import json
+import math
+import multiprocessing
+import os
+import sys
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+TRIAL_SECONDS = 0.5  # for each call of `exec`'s
+MAX_TRIAL_TIMEOUTS = 3
+MEMORY_BYTES = 4 * 2**30
+
+
+def _load(dataset: str, path: str | None) -> tuple[str, dict[str, Any]]:
+    if path:  # evalplus reads these when it is imported
+        os.environ[f"{dataset.upper()}_OVERRIDE_PATH"] = path
+    from evalplus.data import humaneval, mbpp
+
+    if dataset == "mbpp":
+        return mbpp._ready_mbpp_plus_path(), mbpp.get_mbpp_plus()
+    return humaneval._ready_human_eval_plus_path(), humaneval.get_human_eval_plus()
+
+
+def _test(job: tuple[str, dict[str, Any], list[str]]) -> list[dict[str, str]]:
+    """evalplus's own check. Its `get_groundtruth` is avoided, as it caches a subset as the whole."""
+    from evalplus.config import DEFAULT_MIN_TIME_LIMIT
+    from evalplus.eval import untrusted_check
+    from evalplus.eval._special_oracle import MBPP_OUTPUT_NOT_NONE_TASKS
+    from evalplus.gen.util import trusted_exec
+
+    dataset, problem, programs = job
+    name = problem["entry_point"]
+    results: list[dict[str, str]] = [{} for _ in programs]
+    for suite in ("base", "plus"):
+        inputs, truth = problem[f"{suite}_input"], None
+        for program, result in zip(programs, results, strict=True):
+            if result.get("base", "pass") != "pass":
+                result[suite] = result["base"]
+                continue
+            truth = truth or trusted_exec(
+                problem["prompt"] + problem["canonical_solution"],
+                inputs,
+                name,
+                record_time=True,
+                output_not_none=dataset == "mbpp" and name in MBPP_OUTPUT_NOT_NONE_TASKS,
+            )
+            started = time.monotonic()
+            status, _ = untrusted_check(
+                dataset, program, inputs, name, truth[0], problem["atol"], truth[1], fast_check=True
+            )
+            result[suite] = _status(status, time.monotonic() - started, DEFAULT_MIN_TIME_LIMIT)
+    return results
+
+
+def _status(status: str, seconds: float, limit: float) -> str:
+    # evalplus reports a single test's time-out as a failure, and a crash as a time-out.
+    if status == "pass":
+        return status
+    return "timeout" if seconds >= limit else "fail"
+
+
+def _canonical(value: Any) -> str:
+    if isinstance(value, float) and math.isfinite(value):
+        return str(int(value)) if value.is_integer() else f"{value:.6g}"
+    if isinstance(value, dict):
+        return "{" + ",".join(sorted(map(_canonical, value.items()))) + "}"
+    if isinstance(value, set | frozenset):
+        return "{" + ",".join(sorted(map(_canonical, value))) + "}"
+    if isinstance(value, list | tuple):
+        return f"{type(value).__name__}({','.join(map(_canonical, value))})"
+    return repr(value) if " at 0x" not in repr(value) else type(value).__name__
+
+
+def _try_in_child(trial: dict[str, Any], pipe: Any) -> None:
+    from evalplus.eval.utils import TimeoutException, reliability_guard, swallow_io, time_limit
+
+    reliability_guard(MEMORY_BYTES)
+    scope: dict[str, Any] = {}
+    outputs: list[str] = []
+    with swallow_io():
+        with time_limit(10 * TRIAL_SECONDS):
+            exec(trial["program"], scope)
+            for got, expected in trial["checks"]:
+                value, wanted = eval(got, scope), eval(expected, scope)
+                assert value == wanted or _canonical(value) == _canonical(wanted)
+        function = scope[trial["entry_point"]]
+        for arguments in trial["calls"]:
+            if outputs.count("timeout") < MAX_TRIAL_TIMEOUTS:
+                try:
+                    with time_limit(TRIAL_SECONDS):
+                        outputs.append(_canonical(function(*eval(arguments, {}))))
+                except BaseException as error:
+                    outputs.append("timeout" if isinstance(error, TimeoutException) else "error")
+    pipe.send(hashlib.sha256(json.dumps(outputs).encode()).hexdigest())
+
+
+def _try(trial: dict[str, Any]) -> str | None:
+    import evalplus.eval.utils  # noqa: F401  (once, before the forks)
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.Process(target=_try_in_child, args=(trial, sender))
+    child.start()
+    child.join(TRIAL_SECONDS * (len(trial["calls"]) + 12))
+    child.kill()
+    child.join()
+    return str(receiver.recv()) if receiver.poll() else None
+
+
+def _silence() -> None:
+    for descriptor in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+
+
+def _answer(request: dict[str, Any]) -> Any:
+    if request["action"] == "list":
+        path, problems = _load(request["dataset"], request["path"])
+        shown = ("task_id", "prompt", "entry_point")
+        return {"path": path, "problems": [{k: p[k] for k in shown} for p in problems.values()]}
+    multiprocessing.set_start_method("fork")
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    with ProcessPoolExecutor(min(cores or 1, 16), initializer=_silence) as pool:
+        if request["action"] == "try":
+            return list(pool.map(_try, request["work"]))
+        _, problems = _load(request["dataset"], request["path"])
+        programs = defaultdict(list)
+        for task, program in request["work"]:
+            programs[task].append(program)
+        jobs = [(request["dataset"], problems[task], group) for task, group in programs.items()]
+        results = dict(zip(programs, map(iter, pool.map(_test, jobs)), strict=True))
+        return [next(results[task]) for task, _ in request["work"]]
+
+
+if __name__ == "__main__":
+    reply = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # evalplus prints
+    with reply:
+        json.dump(_answer(json.load(sys.stdin)), reply)

@@ -1,0 +1,1 @@
+"""One way through for `run` and `select`: records in, scored selections out."""

@@ -1,0 +1,93 @@
+"""Sampling a task's questions: along every path, in stages, or until the stop rule fires."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lsc_eval.candidates import Candidate
+from lsc_eval.pipeline.grouping import Grouper
+from lsc_eval.pipeline.records import Record
+from lsc_eval.questions.items import Item
+from lsc_eval.sampling.requests import Job, Probe, Prompt, Settings
+from lsc_eval.sampling.sampler import Sampler
+from lsc_eval.sampling.stopping import samples_to_go
+from lsc_eval.variations import Path
+
+
+@dataclass(frozen=True)
+class Assignment:
+    item: Item
+    paths: Sequence[Path]
+
+    def record(self, replies: Sequence[Sequence[tuple[Prompt, Candidate]]]) -> Record:
+        """From each path's samples, with the prompts that they answer."""
+        prompts, candidates = [], []
+        for path, samples in zip(self.paths, replies, strict=True):
+            for prompt, reply in samples:
+                reply = path.solution(reply) if path.solution else reply
+                prompts.append(prompt)
+                candidates.append(replace(reply, path=path.name, language=path.language))
+        return Record(self.item.question, self.item.reference, candidates, prompts, self.item.stem)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """`count` samples on each path."""
+
+    settings: Settings
+    seed: int
+    count: int
+    probes: Sequence[Probe] = ()
+    label: str = "Sampling"
+
+    def job(self, assignment: Assignment, path: Path, count: int | None = None) -> Job:
+        settings = replace(self.settings, stop=(*self.settings.stop, *path.stop))
+        name = f"question {assignment.item.question.id}"
+        return Job(path.prompt, settings, self.seed, tuple(range(count or self.count)), name)
+
+    def check(self, sampler: Sampler, assignments: Sequence[Assignment]) -> None:
+        sampler.check([self.job(a, path) for a in assignments for path in a.paths])
+
+    def all(
+        self, sampler: Sampler, assignments: Sequence[Assignment], counts: Sequence[int] = ()
+    ) -> list[Record]:
+        # Path by path, so that neighbours in the batch share their exemplars.
+        cells = [(q, p) for q, a in enumerate(assignments) for p in range(len(a.paths))]
+        cells.sort(key=lambda cell: cell[::-1])
+        jobs = [
+            self.job(assignments[q], assignments[q].paths[p], counts[q] if counts else None)
+            for q, p in cells
+        ]
+        replies, later = {}, []
+        first = sampler.sample(jobs, self.probes, self.label)
+        for (q, p), job, candidates in zip(cells, jobs, first, strict=True):
+            replies[q, p] = [(job.prompt, candidate) for candidate in candidates]
+            if follow_up := assignments[q].paths[p].follow_up:
+                for number, candidate in enumerate(candidates):
+                    replies[q, p][number] = job.prompt, Candidate("", failed=True, token_count=0)
+                    if prompt := follow_up(candidate):
+                        second = replace(job, prompt=prompt, numbers=(number,), may_overflow=True)
+                        later.append(((q, p), second))
+        solved = sampler.sample([job for _, job in later], self.probes, f"{self.label}, stage 2")
+        for (cell, job), [candidate] in zip(later, solved, strict=True):
+            replies[cell][job.numbers[0]] = job.prompt, candidate
+        return [
+            a.record([replies[q, p] for p in range(len(a.paths))]) for q, a in enumerate(assignments)
+        ]
+
+    def until_decided(
+        self, sampler: Sampler, assignments: Sequence[Assignment], grouper: Grouper
+    ) -> list[Record]:
+        """Rounds over all undecided questions. Sample numbers are those of a full run."""
+        records = [a.record([[]]) for a in assignments]
+        fitting = {record.question.id for record in grouper.to_fit(records)}
+        first = min(samples_to_go([]), self.count)
+        wanted = {q: self.count if r.question.id in fitting else first for q, r in enumerate(records)}
+        while wanted:
+            drawn = self.all(sampler, [assignments[q] for q in wanted], list(wanted.values()))
+            undecided = {}
+            for q, record, classes in zip(wanted, drawn, grouper.classes(drawn), strict=True):
+                records[q] = record
+                if len(classes) < self.count and (more := samples_to_go(classes)):
+                    undecided[q] = min(len(classes) + more, self.count)
+            wanted = undecided
+        return records

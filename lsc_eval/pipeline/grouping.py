@@ -1,0 +1,51 @@
+"""Which responses agree: by their answers or, failing those, by their embeddings."""
+
+from collections.abc import Sequence
+
+from lsc_eval.answers import classify, extract
+from lsc_eval.candidates import Array
+from lsc_eval.pipeline.evidence import Evidence
+from lsc_eval.pipeline.lineup import Entry
+from lsc_eval.pipeline.records import Record
+from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
+
+
+class Grouper:
+    """The first questions that go by embeddings fit the threshold, and never stop early."""
+
+    def __init__(self, evidence: Evidence, meaning: Entry | None, ignore_answers: bool) -> None:
+        self.evidence, self.meaning, self.ignore_answers = evidence, meaning, ignore_answers
+        self.threshold: float | None = None
+        self.fitted_on: set[str] = set()
+
+    def by_meaning(self, record: Record) -> bool:
+        return self.ignore_answers or not record.question.has_short_answer
+
+    def to_fit(self, records: Sequence[Record]) -> list[Record]:
+        if self.threshold is not None:
+            return []
+        return [record for record in records if self.by_meaning(record)][:FIT_QUESTIONS]
+
+    def _embed(self, records: Sequence[Record]) -> list[Array]:
+        if not records:
+            return []
+        assert self.meaning
+        read = self.evidence.read([self.meaning], records)
+        embeddings = (self.evidence.embeddings(self.meaning, r.candidates) for r in read)
+        return [matrix for matrix in embeddings if matrix is not None]
+
+    def classes(self, records: Sequence[Record]) -> list[Sequence[int | None]]:
+        if first := self.to_fit(records):
+            self.threshold = fit_threshold(self._embed(first))
+            self.fitted_on = {record.question.id for record in first}
+        embeddings = iter(self._embed([record for record in records if self.by_meaning(record)]))
+        results: list[Sequence[int | None]] = []
+        for record in records:
+            if self.by_meaning(record):
+                classes = meaning_classes(next(embeddings), self.threshold or 0)
+                pairs = zip(record.candidates, classes, strict=True)
+                results.append([None if c.failed else label for c, label in pairs])
+            else:
+                answers = [extract(candidate, record.question) for candidate in record.candidates]
+                results.append(classify(answers, record.question.answer_format).of)
+        return results

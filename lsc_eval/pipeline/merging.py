@@ -1,0 +1,72 @@
+"""Gathering result folders and lm-eval's sample logs into one result folder."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from lsc_eval.errors import InputError
+from lsc_eval.files import read_records
+from lsc_eval.pipeline.inputs import LOG_KEY
+from lsc_eval.pipeline.records import Outcome
+from lsc_eval.pipeline.results import RUN, Part, ResultWriter, read_outcomes, read_parts
+
+Source = tuple[list[Part], Callable[[], Iterable[Outcome]]]
+
+
+def _added(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    total: Counter[str] = Counter(first)
+    total.update(second)
+    return dict(total)
+
+
+def _from_log(path: Path) -> Source | None:
+    """None for the log of a task that is not ours. Each process logged a part of its own."""
+    outcomes: dict[int, Outcome] = {}
+    part: Part = {}
+    for _, row in read_records(path):
+        if not (logged := (row.get("doc") or {}).get(LOG_KEY)):
+            return None
+        if "question" in logged:
+            outcomes[row["doc_id"]] = Outcome(logged["question"], logged["selections"])
+        if (other := logged.get("part")) and part:
+            part["counts"] = _added(part["counts"], other["counts"])
+            by_selector = _added(part["seconds"].pop("selectors"), other["seconds"].pop("selectors"))
+            part["seconds"] = _added(part["seconds"], other["seconds"]) | {"selectors": by_selector}
+        elif other:
+            part = other
+    return ([part], lambda: (outcomes[number] for number in sorted(outcomes))) if part else None
+
+
+def _sources(path: Path) -> list[Source]:
+    if (path / RUN).is_file():
+        return [(read_parts(path), partial(read_outcomes, path))]
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if path.is_file():
+        return list(filter(None, [_from_log(path)]))
+    # Sorted by name, so that of two logs of one run the later counts.
+    return [
+        source
+        for child in sorted(path.iterdir())
+        if child.is_dir() or child.match("samples_*.jsonl")
+        for source in _sources(child)
+    ]
+
+
+def merge(paths: Sequence[Path], output: Path) -> None:
+    """Where a setting and seed occur twice, the last occurrence is taken."""
+    sources = [source for path in paths for source in _sources(path)]
+    if not sources:
+        raise InputError(
+            f"Found no results in {', '.join(map(str, paths))}: neither a {RUN}, nor the "
+            "--log_samples output of a task with our selectors. For other logs, use `select`."
+        )
+    owner = {(p["run"], p["seed"]): (n, p) for n, (parts, _) in enumerate(sources) for p in parts}
+    with ResultWriter(output) as writer:
+        writer.parts = [part for _, part in owner.values()]
+        for number, (_, outcomes) in enumerate(sources):
+            writer.write(
+                o for o in outcomes() if owner[o.question["run"], o.question["seed"]][0] == number
+            )

@@ -1,0 +1,44 @@
+"""The models of a run, each loaded once and only if needed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from lsc_eval.sampling.requests import Backend
+from lsc_eval.sampling.sampler import Sampler
+from lsc_eval.sampling.store import Store
+
+if TYPE_CHECKING:
+    from lsc_eval.sampling.local.model import LocalModel
+
+
+@dataclass
+class Models:
+    """`writer` names the model that wrote the responses. `own` gives a local copy of it or, under
+    `select`, the model that was named to read. `load` opens an encoder."""
+
+    store: Store
+    load: Callable[[str], "LocalModel"]
+    writer: str = "unknown"
+    own: Callable[[], "LocalModel"] | None = None
+    server: Backend | None = None
+    progress: bool = True
+    _readers: dict[str | None, "LocalModel"] = field(default_factory=dict)
+
+    def reader(self, encoder: str | None = None) -> "LocalModel | None":
+        if self.own and encoder == self.writer and self.server is None:
+            own = self.reader()
+            if own and own.name == encoder:
+                return own
+        if encoder not in self._readers:
+            if encoder is not None:
+                self._readers[encoder] = self.load(encoder)
+            elif self.own:
+                self._readers[None] = self.own()
+        return self._readers.get(encoder)
+
+    @cached_property
+    def sampler(self) -> Sampler | None:
+        backend = self.server or self.reader()
+        return Sampler(backend, self.store, self.progress) if backend else None

@@ -1,0 +1,36 @@
+"""Adaptive-Consistency's stop rule (Aggarwal et al., arXiv 2305.11860)."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from math import comb
+
+CERTAINTY = 0.95
+
+
+@cache
+def _decided(first: int, second: int) -> bool:
+    """P(Beta(first + 1, second + 1) > 1/2), which is a binomial tail, is high enough."""
+    trials = first + second + 1
+    return bool(sum(comb(trials, k) for k in range(first + 1)) / 2**trials >= CERTAINTY)
+
+
+def samples_to_go(classes: Sequence[int | None]) -> int:
+    """The fewest further samples after which the rule could stop; 0 if it stops now.
+
+    Drawing that many at once wastes none: a sample-by-sample run would need them all.
+    """
+    counts = Counter(label for label in classes if label is not None)
+    first, second, *_ = [*sorted(counts.values(), reverse=True), 0, 0]
+    more = 0
+    while not _decided(first + more, second):
+        more += 1
+    return more
+
+
+def stop_point(classes: Sequence[int | None]) -> int:
+    """How many of these samples a run that stops early would have drawn."""
+    used = 0
+    while used < len(classes) and (more := samples_to_go(classes[:used])):
+        used += more
+    return min(used, len(classes))

@@ -1,0 +1,167 @@
+"""From a selector's name, or its line of YAML, to something that runs."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+
+from lsc_eval.candidates import Array, Selection
+from lsc_eval.errors import InputError, invalid, unknown
+from lsc_eval.files import named_or_shipped, read_yaml, shipped
+from lsc_eval.selectors import usc, votes, wucs
+from lsc_eval.selectors.pool import Pool, Selector
+from lsc_eval.selectors.rules import RULES
+from lsc_eval.selectors.similarities import EMBEDDINGS, SIMILARITIES
+
+ENTRY_POINTS = "lsc_eval.selectors"
+REFERENCE_ROWS = ("random", "oracle")
+FUNCTIONS: dict[str, Selector] = {
+    "vanilla": votes.vanilla,
+    "sc": votes.sc,
+    "weighted_sc": votes.weighted_sc,
+    "exec": votes.execution,
+    "semantic_entropy": votes.semantic_entropy,
+    "wucs": wucs.wucs,
+    "ucs": wucs.ucs,
+    "usc": usc.usc,
+}
+COMBINATIONS = {
+    "lsc": ("summary", "soft_mean"),
+    "lsc_topk": ("summary", "top_k"),
+    "lsc_sharp": ("summary", "sharp"),
+    "lsc_phrase": ("phrase", "top_k"),
+    **{name: (name, "soft_mean") for name in ("eos", "eos_predicted", "eos_repeated", "sbert")},
+    "modex": ("ngrams", "graph_cut"),
+}
+
+
+class Spec(BaseModel):
+    """A line of a selector set. Keys beyond these are the method's own parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str | None = None
+    label: str | None = None
+    similarity: str | None = None
+    rule: str | None = None
+    summary_tokens: str | None = None
+    encoder: str | None = None
+    among: str | None = None
+    optional: bool = False
+    unless: str | None = None
+
+
+@dataclass(frozen=True)
+class Method:
+    """Either a selector function, or a rule on a `similarity`."""
+
+    label: str
+    spec: Spec
+    function: Callable[..., Any]
+    parameters: Mapping[str, Any]
+    needs: frozenset[str]
+    similarity: str | None = None
+    is_rule: bool = False
+
+    def with_default(self, name: str, value: object) -> "Method":
+        if name not in inspect.signature(self.function).parameters:
+            return self
+        return replace(self, parameters={name: value, **self.parameters})
+
+    def __call__(self, pool: Pool) -> tuple[Selection, Array | None]:
+        if not self.is_rule:
+            return self.function(pool, **self.parameters), None
+        matrix = SIMILARITIES[self.similarity or ""][0](pool)
+        return pool.choose(*self.function(matrix, **self.parameters)), matrix
+
+
+def resolve(lines: Sequence[str | Mapping[str, Any]], dimensions: Sequence[str] = ()) -> list[Method]:
+    """`dimensions` are MRC's; each is also the name of the vote over its paths."""
+    methods = [_method(spec, dimensions) for spec in _specs(lines)]
+    labels = [method.label for method in methods]
+    if twice := next((label for label in labels if labels.count(label) > 1), None):
+        raise InputError(f"The selector {twice!r} appears twice. Give one of them a label.")
+    if not methods:
+        raise InputError("Name at least one selector.")
+    return methods
+
+
+def _specs(lines: Sequence[str | Mapping[str, Any]]) -> Iterator[Spec]:
+    for line in lines:
+        if isinstance(line, str) and (
+            Path(line).suffix in (".yaml", ".yml") or (shipped("selectors") / f"{line}.yaml").exists()
+        ):
+            listed = read_yaml(named_or_shipped(line, "selectors")).get("selectors")
+            if not isinstance(listed, list):
+                raise InputError(f"{line} needs a list under the key `selectors`.")
+            yield from _specs(listed)
+            continue
+        try:
+            yield Spec(name=line) if isinstance(line, str) else Spec.model_validate(line)
+        except ValidationError as error:
+            raise invalid(f"Selector {line}", error) from None
+
+
+def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
+    if spec.name in dimensions:
+        update = {"name": "sc", "label": spec.label or spec.name, "among": spec.name}
+        spec = spec.model_copy(update=update)
+    if spec.among and spec.among not in dimensions:
+        raise unknown("dimension", spec.among, dimensions)
+    label = spec.label or (spec.name or "").replace(":", ".").rpartition(".")[2]
+    if not label or "," in label or label in REFERENCE_ROWS:
+        raise InputError(f"A selector needs a name, or a label other than {label!r}.")
+    altered = spec.name != label or (label in COMBINATIONS and (spec.similarity or spec.rule))
+    if altered and (label in FUNCTIONS or label in COMBINATIONS):
+        raise InputError(f"The label {label!r} would report another method as {label}. Change it.")
+
+    if spec.name is None or spec.name in COMBINATIONS:
+        similarity, rule = COMBINATIONS.get(spec.name or "", ("", "soft_mean"))
+        similarity, rule = spec.similarity or similarity, spec.rule or rule
+        if similarity not in SIMILARITIES:
+            raise unknown("similarity", similarity, SIMILARITIES)
+        if rule not in RULES:
+            raise unknown("rule", rule, RULES)
+        needed = frozenset[str](filter(None, [SIMILARITIES[similarity][1]]))
+        parameters = _parameters(label, RULES[rule], spec)
+        return Method(label, spec, RULES[rule], parameters, needed, similarity, is_rule=True)
+
+    function = FUNCTIONS.get(spec.name) or _plugin(spec.name)
+    if spec.rule or (spec.similarity and spec.similarity not in EMBEDDINGS):
+        raise InputError(f"{spec.name} takes no rule, and only an embedding as its similarity.")
+    needed = getattr(function, "needs", frozenset())
+    embedding = spec.similarity or ("summary" if "embeddings" in needed else None)
+    return Method(label, spec, function, _parameters(label, function, spec), needed, embedding)
+
+
+def _plugin(name: str) -> Selector:
+    installed = entry_points(group=ENTRY_POINTS)
+    if name not in installed.names and "." not in name and ":" not in name:
+        raise unknown("selector", name, {*FUNCTIONS, *COMBINATIONS, *installed.names})
+    try:
+        selector: Selector = installed[name].load() if name in installed.names else resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the selector {name!r}: {error}") from error
+    return selector
+
+
+def _parameters(label: str, function: Callable[..., Any], spec: Spec) -> dict[str, Any]:
+    accepted = dict(list(inspect.signature(function, eval_str=True).parameters.items())[1:])
+    parameters = {}
+    for name, value in (spec.model_extra or {}).items():
+        if name not in accepted:
+            raise unknown(f"parameter of {label}", name, [*accepted, *Spec.model_fields])
+        kind = accepted[name].annotation
+        try:
+            checker = TypeAdapter(Any if kind is inspect.Parameter.empty else kind)
+            parameters[name] = checker.validate_python(value)
+        except ValidationError as error:
+            raise invalid(f"Selector {label}: {name}", error) from None
+        if name.endswith("temperature") and not parameters[name] > 0:
+            raise InputError(f"Selector {label}: {name} must be above 0.")
+    return parameters

@@ -1,0 +1,86 @@
+"""From a similarity matrix to (index, confidence, scores)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lsc_eval.candidates import Array
+from lsc_eval.selectors.pool import TIE, best
+
+Verdict = tuple[int, float, Array]
+
+TEMPERATURE = 0.5  # the LSC paper's
+SHARE_TEMPERATURE = 0.05  # where no checkpoint gives a fitted one
+
+
+def _others(matrix: Array) -> Array:
+    """Each row without its diagonal entry. A lone candidate agrees with itself."""
+    size = len(matrix)
+    return matrix[~np.eye(size, dtype=bool)].reshape(size, -1) if size > 1 else np.ones((1, 1))
+
+
+def soft_share(matrix: Array, index: int, temperature: float) -> float:
+    return float(np.exp((matrix[index] - 1) / temperature).mean())
+
+
+def soft_mean(matrix: Array, temperature: float = TEMPERATURE) -> Verdict:
+    """LSC's exponentially weighted mean, as a share of its maximum. O(N^2)."""
+    scores = np.exp((_others(matrix) - 1) / temperature).mean(1)
+    index = best(scores)
+    return index, scores[index], scores
+
+
+def sharp(matrix: Array, share_temperature: float = SHARE_TEMPERATURE) -> Verdict:
+    """The soft mean at a low temperature, where it approaches a vote."""
+    index, _, scores = soft_mean(matrix, share_temperature)
+    return index, soft_share(matrix, index, share_temperature), scores
+
+
+def top_k(
+    matrix: Array, share_temperature: float = SHARE_TEMPERATURE, exponentiate: bool = False
+) -> Verdict:
+    """Dynamic Top-K: average the K nearest, with K just before the largest drop. O(N^2 log N)."""
+    if len(matrix) < 4:
+        index, _, scores = soft_mean(matrix)
+    else:
+        nearest = -np.sort(-_others(np.exp(matrix / TEMPERATURE) if exponentiate else matrix))
+        means = (nearest.cumsum(1) / np.arange(1, len(matrix)))[:, 1:]  # K = 2 ... N - 1
+        drops = -np.diff(means.max(0))
+        scores = means[:, best(drops) if drops.max() > TIE else -1]
+        index = best(scores)
+    return index, soft_share(matrix, index, share_temperature), scores
+
+
+def mean(matrix: Array) -> Verdict:
+    scores = _others(matrix).mean(1)
+    index = best(scores)
+    return index, scores[index], scores
+
+
+def graph_cut(matrix: Array, conductance: float = 0.8) -> Verdict:
+    """ModeX (arXiv 2601.02535): split on the Fiedler vector while the cut is clean, keep the
+    larger side, and take its best-connected node. O(N^3) a split."""
+    weights = matrix.clip(0) * (1 - np.eye(len(matrix)))
+    kept = np.arange(len(matrix))
+    while len(kept) > 2:
+        graph = weights[np.ix_(kept, kept)]
+        degrees = graph.sum(1)
+        if not degrees.any():
+            kept = kept[:1]
+            break
+        # Lifting the constant vector leaves the Fiedler vector first, even in a split graph.
+        laplacian = np.diag(degrees) - graph + (2 * degrees.max() + 1) / len(kept)
+        fiedler = np.linalg.eigh(laplacian)[1][:, 0]
+        side = fiedler * np.sign(fiedler[np.abs(fiedler).argmax()]) > TIE
+        volume = min(degrees[side].sum(), degrees[~side].sum())
+        if graph[np.ix_(side, ~side)].sum() >= conductance * volume > 0:
+            break
+        kept = kept[max(side, ~side, key=lambda s: (s.sum(), round(degrees[s].sum(), 9), s[0]))]
+    scores = np.zeros(len(matrix))
+    scores[kept] = weights[np.ix_(kept, kept)].sum(1)
+    return int(kept[best(scores[kept])]), len(kept) / len(matrix), scores
+
+
+RULES: dict[str, Callable[..., Verdict]] = {
+    rule.__name__: rule for rule in (soft_mean, sharp, top_k, mean, graph_cut)
+}

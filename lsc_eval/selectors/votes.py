@@ -1,0 +1,64 @@
+"""Selectors that count: the first sample, and votes over answers or program outputs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from typing import Literal
+
+import numpy as np
+
+from lsc_eval.candidates import Array, Selection
+from lsc_eval.selectors.pool import Pool, best, needs
+
+
+def vote(pool: Pool, ballots: Sequence[Hashable], weights: Array | None = None) -> Selection:
+    """None abstains, but counts in the total. O(N)."""
+    given = [1.0] * len(pool) if weights is None else weights.tolist()
+    totals: dict[Hashable, float] = defaultdict(float)
+    for ballot, weight in zip(ballots, given, strict=True):
+        totals[ballot] += weight
+    shares = np.array([-1 if ballot is None else totals[ballot] for ballot in ballots]) / sum(given)
+    index = best(shares)
+    return pool.choose(index, shares[index], shares.clip(0))
+
+
+def vanilla(pool: Pool) -> Selection:
+    return pool.choose(0)
+
+
+@needs("answers")
+def sc(pool: Pool) -> Selection:
+    """Self-Consistency (Wang et al., arXiv 2203.11171)."""
+    return vote(pool, pool.classes)
+
+
+@needs("answers", "probabilities")
+def weighted_sc(
+    pool: Pool,
+    weighting: Literal["softmax", "borda"] = "softmax",
+    temperature: float = 0.5,
+    power: float = 1.0,
+) -> Selection:
+    """Votes weighted by the mean token log-probability: through a softmax (CISC,
+    arXiv 2502.06233), or by its rank (arXiv 2502.18581)."""
+    certainty = np.array([np.mean(c.logprobs) if c.logprobs else -1e9 for c in pool.candidates])
+    if weighting == "borda":
+        above = (certainty[None] > certainty[:, None]).sum(1)
+        return vote(pool, pool.classes, (len(pool) - above) ** float(power))
+    return vote(pool, pool.classes, np.exp((certainty - certainty.max()) / temperature))
+
+
+@needs("outputs")
+def execution(pool: Pool) -> Selection:
+    """MBR-exec (Shi et al., arXiv 2204.11454): programs agree when all their outputs do."""
+    return vote(pool, pool.outputs)
+
+
+@needs("classes")
+def semantic_entropy(pool: Pool) -> Selection:
+    """The vote, with 1 - H / log N as its confidence. H is the entropy of the class sizes,
+    and each response without an answer is a class of its own."""
+    selection, sizes = vote(pool, pool.classes), Counter(pool.classes)
+    alone = sizes.pop(None, 0)
+    shares = np.array([*sizes.values(), *[1] * alone]) / len(pool)
+    certainty = 1 + shares @ np.log(shares) / np.log(max(len(pool), 2))
+    return pool.choose(selection.index, certainty if sizes else 0, selection.scores)

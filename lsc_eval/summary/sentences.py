@@ -1,0 +1,75 @@
+"""Sentence encoders: the `sbert` ablation, stock or fine-tuned with the summary tokens' loss."""
+
+import logging
+import random
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lsc_eval.candidates import Array
+from lsc_eval.errors import InputError, require
+from lsc_eval.summary.groups import Group, split
+
+log = logging.getLogger(__name__)
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+LEARNING_RATE = 2e-5
+
+
+class SentenceEncoder:
+    def __init__(self, name: str) -> None:
+        require("sentence_transformers", "text")
+        from sentence_transformers import SentenceTransformer
+
+        try:
+            self.model: Any = SentenceTransformer(name)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot load the sentence encoder {name}: {error}") from error
+
+    def embed(self, texts: Sequence[str]) -> Array:
+        vectors: Array = self.model.encode(
+            list(texts), normalize_embeddings=True, show_progress_bar=False
+        )
+        return vectors
+
+    def count_truncated(self, texts: Sequence[str]) -> int:
+        tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]
+        return sum(len(ids) > self.model.max_seq_length for ids in tokens)
+
+
+@cache
+def sentence_encoder(name: str) -> SentenceEncoder:
+    return SentenceEncoder(name)
+
+
+def fine_tune(
+    name: str, groups: Sequence[Group], output: Path, epochs: int, rate: float, seed: int
+) -> None:
+    """Saves the epoch with the lowest validation loss as a sentence-transformers folder."""
+    import torch
+    from tqdm import tqdm
+
+    from lsc_eval.summary.validation import contrastive_loss, validate
+
+    torch.manual_seed(seed)
+    encoder, (fitted, held_out), lowest = SentenceEncoder(name), split(groups), float("inf")
+    model = encoder.model
+    optimiser = torch.optim.AdamW(model.parameters(), rate, weight_decay=0.01)
+    for epoch in range(epochs):
+        model.train()
+        order = random.Random(f"{seed}/{epoch}").sample(fitted, len(fitted))
+        for group in tqdm(order, desc="Training", unit="group"):
+            features = model.tokenizer(
+                list(group.responses), padding=True, truncation=True, return_tensors="pt"
+            )
+            vectors = model(dict(features.to(model.device)))["sentence_embedding"]
+            loss = contrastive_loss(torch.nn.functional.normalize(vectors), group.labels)
+            optimiser.zero_grad()
+            torch.autograd.backward(loss)
+            optimiser.step()
+        figures = validate(held_out, [encoder.embed(group.responses) for group in held_out])
+        log.info("Epoch %d: %s", epoch + 1, ", ".join(f"{k} {v:.3f}" for k, v in figures.items()))
+        if figures["loss"] < lowest:
+            lowest = figures["loss"]
+            model.save(str(output), create_model_card=False)

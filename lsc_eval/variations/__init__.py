@@ -1,0 +1,5 @@
+"""MRC's orders, rewrites and languages."""
+
+from lsc_eval.variations.paths import Path, Variation
+
+__all__ = ["Path", "Variation"]

@@ -1,0 +1,48 @@
+"""Multidimensional Reasoning Consistency: a question asked along several paths."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from lsc_eval.candidates import Candidate
+from lsc_eval.questions.items import Item, Style
+from lsc_eval.questions.options import TaskOptions
+from lsc_eval.sampling.requests import Prompt
+
+PLAIN = "plain"  # the unvaried path, which every dimension shares
+
+
+@dataclass(frozen=True)
+class Path:
+    """One way of asking. With `follow_up`, the reply to `prompt` is only a first stage: it
+    gives the prompt that is answered, or None, and then the path abstains. `solution` picks the
+    part of a reply that may hold the answer."""
+
+    name: str | None
+    prompt: Prompt
+    stop: tuple[str, ...] = ()
+    language: str | None = None
+    follow_up: Callable[[Candidate], Prompt | None] | None = None
+    solution: Callable[[Candidate], Candidate] | None = None
+
+
+class Variation:
+    """A dimension. A subclass sets `name` and gives `paths`; paths of one name are one path."""
+
+    name: str
+
+    def __init__(self, options: TaskOptions, style: Style) -> None:
+        self.options, self.style = options, style
+
+    def paths(self, item: Item) -> Sequence[Path]:
+        raise NotImplementedError
+
+    def votes(self, path: Path) -> bool:
+        return True
+
+    @property
+    def titles(self) -> Mapping[str, str]:
+        """What this dimension's table calls a path, if not by its name."""
+        return {}
+
+    def plain(self, item: Item) -> Path:
+        return Path(PLAIN, self.style.prompt(item.question.text), self.style.stop)

@@ -1,0 +1,68 @@
+"""All the paths of a task: one for an ordinary task, or those of its dimensions."""
+
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any
+
+from lsc_eval.errors import InputError, unknown
+from lsc_eval.questions.items import Item, Style
+from lsc_eval.questions.options import Source, TaskOptions
+from lsc_eval.variations.languages import Languages, mgsm_source, mgsm_style
+from lsc_eval.variations.orders import Orders
+from lsc_eval.variations.paths import Path, Variation
+from lsc_eval.variations.rewrites import Rewrites
+
+VARIATIONS: dict[str, type[Variation]] = {kind.name: kind for kind in (Orders, Rewrites, Languages)}
+ALL = "mrc"
+GSM8K = Source(rows="gsm8k", hub="openai/gsm8k", configs=["main"], local="gsm8k")
+
+
+def with_dataset(options: TaskOptions) -> TaskOptions:
+    """MRC's own tasks name their questions by the option `dataset`."""
+    if not (options.source and options.source.rows == "mrc"):
+        return options
+    mgsm = options.dataset == "mgsm" or "clc" in options.variations
+    return options.model_copy(update={"source": mgsm_source("en") if mgsm else GSM8K})
+
+
+def style_of(options: TaskOptions) -> Style:
+    if options.exemplars != "mgsm":
+        return Style.of(options)
+    style = mgsm_style(Style.of(options.model_copy(update={"exemplars": []})), "en")
+    rewrites = options.rewriting.exemplars if options.rewriting else []
+    pairs = zip(style.exemplars, [*rewrites, *[None] * len(style.exemplars)], strict=False)
+    return replace(style, exemplars=[e.model_copy(update={"rewrite": r}) for e, r in pairs])
+
+
+def _variation(name: str) -> type[Variation]:
+    if name not in VARIATIONS and "." not in name and ":" not in name:
+        raise unknown("variation", name, VARIATIONS)
+    try:
+        return VARIATIONS.get(name) or resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the variation {name!r}: {error}") from error
+
+
+class Routes:
+    def __init__(self, options: TaskOptions, style: Style) -> None:
+        self.style = style
+        self.variations = [_variation(name)(options, style) for name in options.variations]
+
+    def paths(self, item: Item) -> list[Path]:
+        if not self.variations:
+            return [Path(None, self.style.prompt(item.question.text), self.style.stop)]
+        return list({p.name: p for v in self.variations for p in v.paths(item)}.values())
+
+    def dimensions(self, item: Item) -> dict[str, dict[str, Any]]:
+        """For each: its paths' titles by name, and the names of those that vote."""
+        found: dict[str, dict[str, Any]] = {}
+        for variation in self.variations:
+            paths = variation.paths(item)
+            found[variation.name] = {
+                "paths": {p.name: variation.titles.get(p.name or "", p.name) for p in paths},
+                "voters": [p.name for p in paths if variation.votes(p)],
+            }
+        if len(found) > 1:
+            voters = dict.fromkeys(name for d in found.values() for name in d["voters"])
+            found[ALL] = {"paths": {}, "voters": list(voters)}
+        return found
