@@ -47,7 +47,9 @@ def classify(answers: Sequence[str | None], answer_format: AnswerFormat) -> Clas
     return Classes(of, timeouts)
 
 
-def is_correct(answer: str | None, golds: Sequence[str], answer_format: AnswerFormat) -> bool | None:
+def is_correct(
+    answer: str | None, golds: Sequence[str], answer_format: AnswerFormat
+) -> bool | None:
     """No answer is wrong. None: there is no reference, or the check ran out of time."""
     if not golds:
         return None

@@ -41,7 +41,9 @@ def reference_answer(reference: str, question: Question) -> str | None:
 
 
 def _last_marked(response: str, question: Question, cut: bool) -> str | None:
-    answers = (_read(m.content, question, m.boxed) for m in marked(response, question.language, cut))
+    answers = (
+        _read(m.content, question, m.boxed) for m in marked(response, question.language, cut)
+    )
     return next((answer for answer in answers if answer is not None), None)
 
 

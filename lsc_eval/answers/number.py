@@ -13,10 +13,7 @@ from lsc_eval.answers.markers import undecorated
 from lsc_eval.errors import InputError
 
 MAX_DIGITS = 100
-WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-    "fifteen sixteen seventeen eighteen nineteen twenty"
-).split()
+WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"]
 MYRIADS = {"万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
 
 _THIN_SPACE = "\u00a0\u202f\u2009'’"
@@ -114,7 +111,9 @@ def from_marked(content: str, language: str = "en") -> str | None:
     for part in (text.rpartition("=")[2], text):
         if match := _token(mark).search(part):
             return _read(match, mark, 0)
-    word = re.fullmatch(r"([a-z]+)(?: (?!hundred|thousand|million|of|third|half)\w+)?", text.lower())
+    word = re.fullmatch(
+        r"([a-z]+)(?: (?!hundred|thousand|million|of|third|half)\w+)?", text.lower()
+    )
     return str(WORDS.index(word[1])) if word and word[1] in WORDS else None
 
 

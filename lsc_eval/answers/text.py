@@ -17,7 +17,7 @@ def normalise(answer: str) -> str:
 
 
 def from_marked(content: str) -> str | None:
-    return re.sub(r"\\([&%#_$])", r"\1", undecorated(content)).strip("\"“” ") or None
+    return re.sub(r"\\([&%#_$])", r"\1", undecorated(content)).strip('"“” ') or None
 
 
 def from_unmarked(text: str) -> str | None:

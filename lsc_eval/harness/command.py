@@ -48,5 +48,9 @@ class Harness:
             self.cli.execute(self.parsed)
         except ValueError as error:
             if str(error).startswith(("Tasks not found", "Attempted to run task")):
-                raise InputError(str(error).replace("Set confirm_run_unsafe_code=True", "Pass --confirm_run_unsafe_code")) from error
+                raise InputError(
+                    str(error).replace(
+                        "Set confirm_run_unsafe_code=True", "Pass --confirm_run_unsafe_code"
+                    )
+                ) from error
             raise

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from lm_eval.utils import simple_parse_args_string as parse_arguments
 
 from lsc_eval.candidates import digest
 from lsc_eval.errors import InputError, unknown
+from lsc_eval.pipeline.models import Models
 from lsc_eval.sampling.endpoint import Endpoint
 from lsc_eval.sampling.identity import weights_identity
 from lsc_eval.sampling.local.model import LocalModel
@@ -18,7 +20,11 @@ from lsc_eval.sampling.store import Store
 
 ENGINE_ARGS = ("max_rows", "cache_gb")
 HF_ARGS = (
-    *(name for name in inspect.signature(HFLM.__init__).parameters if name not in ("self", "kwargs")),
+    *(
+        name
+        for name in inspect.signature(HFLM.__init__).parameters
+        if name not in ("self", "kwargs")
+    ),
     *("attn_implementation", "cache_dir", "device_map", "local_files_only", "low_cpu_mem_usage"),
     *("use_safetensors", "variant"),
 )
@@ -52,9 +58,13 @@ class LoadedHF(HFLM):  # type: ignore[misc]
         if "pretrained" not in arguments:
             raise InputError("Name a model: pretrained=NAME, or base_url=URL,model=NAME.")
         self.engine_args = {name: arguments.pop(name) for name in ENGINE_ARGS if name in arguments}
-        self._bitsandbytes = {k: arguments.pop(k) for k in [*arguments] if k.startswith(BITSANDBYTES)}
+        self._bitsandbytes = {
+            k: arguments.pop(k) for k in [*arguments] if k.startswith(BITSANDBYTES)
+        }
         arguments.pop("enable_thinking", None)  # it reaches the tasks as metadata
-        if not torch.cuda.is_available() and str(arguments.get("device", "cuda")).startswith("cuda"):
+        if not torch.cuda.is_available() and str(arguments.get("device", "cuda")).startswith(
+            "cuda"
+        ):
             arguments["device"] = "mps" if torch.backends.mps.is_available() else "cpu"
         if arguments.get("device") == "cpu":
             arguments.setdefault("dtype", "float32")
@@ -120,5 +130,13 @@ def open_server(arguments: Mapping[str, Any]) -> Server:
     return Server(Endpoint(**given), revision, choices)
 
 
-def open_backend(arguments: Mapping[str, Any], store: Store) -> LocalModel | Server:
-    return open_server(arguments) if "base_url" in arguments else open_local(arguments, store)
+def open_models(model: str | None, arguments: Mapping[str, Any] | str, store: Store) -> Models:
+    """From `--model` and `--model_args`. A local model is loaded when it is first needed."""
+    given = dict(parse_arguments(arguments) if isinstance(arguments, str) else arguments)
+    models = Models(store, partial(open_encoder, store=store))
+    named = {"model" if "base_url" in given else "pretrained": model} if model else {}
+    if "base_url" in given:
+        models.server = open_server(named | given)
+    elif named or given:
+        models.own = partial(open_local, named | given, store)
+    return models

@@ -26,12 +26,16 @@ class OwnMetrics(Scorer):
     def score(self, responses: Sequence[Scored]) -> list[Scores]:
         scores = []
         for response in responses:
-            instance = replace(self.base[response.question.id], resps=[response.text], filtered_resps={})
+            instance = replace(
+                self.base[response.question.id], resps=[response.text], filtered_resps={}
+            )
             results = self.results[response.question.id, response.candidate.text] = {}
             for ensemble, suffix in zip(self.filters, self.suffixes, strict=True):
                 ensemble.apply([instance])
                 found = self.process_results(instance.doc, [instance.filtered_resps[ensemble.name]])
                 results |= {name + suffix: value for name, value in found.items()}
             # A corpus-level metric has no value for one response: only lm-eval reports it.
-            scores.append({k: float(v) for k, v in results.items() if isinstance(v, Real | np.bool_)})
+            scores.append(
+                {k: float(v) for k, v in results.items() if isinstance(v, Real | np.bool_)}
+            )
         return scores

@@ -57,7 +57,9 @@ class Session:
             log.warning("%s It is left to the other tasks.", unknown("task option", name, known))
         custom = (given.keys() - self.arguments.keys()) & CustomOptions.model_fields.keys()
         if custom and not any(getattr(task, "takes_custom_options", False) for task in self.tasks):
-            raise InputError(f"The option {min(custom)!r} is for lsc_custom, which is not in this run.")
+            raise InputError(
+                f"The option {min(custom)!r} is for lsc_custom, which is not in this run."
+            )
 
 
 def current_session() -> Session:
@@ -89,7 +91,9 @@ def _models(lm: Any, arguments: Mapping[str, Any]) -> Models:
         local = as_local_model(lm, store)
         models.own, models.writer = (lambda: local), local.name
     else:
-        models.writer = str(arguments.get("pretrained") or arguments.get("model") or type(lm).__name__)
+        models.writer = str(
+            arguments.get("pretrained") or arguments.get("model") or type(lm).__name__
+        )
         if "pretrained" in arguments and "base_url" not in arguments:
             shared = {k: v for k, v in arguments.items() if k in HF_ARGS and k != "batch_size"}
             models.own = partial(open_local, shared, store)

@@ -51,7 +51,9 @@ class Stock:
             )
         if self.codec is None:
             if prompt.turns and self.chat_template is None:
-                raise InputError("This is a chat task. With this back end, pass --apply_chat_template.")
+                raise InputError(
+                    "This is a chat task. With this back end, pass --apply_chat_template."
+                )
             return self.chat_template(prompt.messages) if prompt.turns else prompt.text
         texts = [prompt.text, *(content for _, content in prompt.turns)]
         if control := next(filter(None, map(self.codec.control.search, texts)), None):
@@ -77,7 +79,9 @@ class Stock:
         for text in replies[: len(job.numbers)]:
             count = len(self.codec.encode(text or "")) if self.codec else None
             cut = count is not None and count >= int(RETOKENISED * job.settings.max_tokens)
-            candidates.append(Candidate(opening + (text or ""), cut, text is None, token_count=count))
+            candidates.append(
+                Candidate(opening + (text or ""), cut, text is None, token_count=count)
+            )
         return [(job.prompt, candidate) for candidate in candidates]
 
 

@@ -48,7 +48,9 @@ class ConsensusTask(ConfigurableTask):  # type: ignore[misc]
         self._prepare(config)
         super().__init__(config={k: v for k, v in config.items() if k not in OUR_KEYS})
         if self.OUTPUT_TYPE != "generate_until":
-            raise InputError(f"{self.config.task} does not generate, so there is nothing to select.")
+            raise InputError(
+                f"{self.config.task} does not generate, so there is nothing to select."
+            )
         self.own_metrics: OwnMetrics | None = None
         self.reported: set[str] = set()
 
@@ -79,7 +81,9 @@ class ConsensusTask(ConfigurableTask):  # type: ignore[misc]
     def _documents(self, request: Mapping[str, Any]) -> tuple[list[Document], dict[str, Any]]:
         dialogues: dict[str, Prompt] = {}
 
-        def capture(messages: Sequence[Mapping[str, str]], add_generation_prompt: bool = True) -> str:
+        def capture(
+            messages: Sequence[Mapping[str, str]], add_generation_prompt: bool = True
+        ) -> str:
             if not add_generation_prompt:
                 raise InputError("Our selectors do not support gen_prefix in a chat prompt.")
             turns = tuple((message["role"], message["content"]) for message in messages)
@@ -94,16 +98,26 @@ class ConsensusTask(ConfigurableTask):  # type: ignore[misc]
         for instance in self._instances:
             text, options = self.doc_to_text(instance.doc), self.options
             question = Question(
-                str(instance.doc_id), text, options.answer_format, options.language, options.answer_pattern
+                str(instance.doc_id),
+                text,
+                options.answer_format,
+                options.language,
+                options.answer_pattern,
             )
-            item = Item(question, Reference(str(self.doc_to_target(instance.doc))), text, instance.doc_id)
+            item = Item(
+                question, Reference(str(self.doc_to_target(instance.doc))), text, instance.doc_id
+            )
             prompt = dialogues.get(instance.args[0]) or Prompt(text=instance.args[0])
-            documents.append((instance.doc_id, instance.doc, Assignment(item, [Path(None, prompt)])))
+            documents.append(
+                (instance.doc_id, instance.doc, Assignment(item, [Path(None, prompt)]))
+            )
         return documents, {}
 
     def apply_filters(self) -> None:
         outcomes, part = self.work.finish(self._instances)
-        by_number = {d[0]: outcome for d, outcome in zip(self.work.documents, outcomes, strict=True)}
+        by_number = {
+            d[0]: outcome for d, outcome in zip(self.work.documents, outcomes, strict=True)
+        }
         for instance in self._instances:
             outcome = by_number[instance.doc_id]
             responses = outcome.question["responses"]
@@ -169,9 +183,13 @@ class BenchmarkTask(ConsensusTask):
         if shots > len(exemplars):
             raise InputError(f"{self.config.task} has {len(exemplars)} exemplars, not {shots}.")
         system = request.get("system_instruction") or self.style.system
-        routes = Routes(self.options, replace(self.style, exemplars=exemplars[:shots], system=system))
+        routes = Routes(
+            self.options, replace(self.style, exemplars=exemplars[:shots], system=system)
+        )
         documents = []
-        for number, doc in self.doc_iterator(limit=request.get("limit"), samples=request.get("samples")):
+        for number, doc in self.doc_iterator(
+            limit=request.get("limit"), samples=request.get("samples")
+        ):
             item = self.items[doc["id"]]
             documents.append((number, doc, Assignment(item, routes.paths(item))))
         dimensions = routes.dimensions(documents[0][2].item)

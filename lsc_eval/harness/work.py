@@ -46,7 +46,9 @@ class Work:
         everything = [assignment for _, _, assignment in documents]
         self.assignments = everything[lm.rank :: lm.world_size]
 
-        settings = sampling_settings(generation, THINKING_TOKENS if options.enable_thinking else 2048)
+        settings = sampling_settings(
+            generation, THINKING_TOKENS if options.enable_thinking else 2048
+        )
         count = options.samples_per_path if dimensions else options.num_samples
         settings.check_varied(count)
         # lm-eval's --seed reaches no constructor, but it has seeded torch by now.
@@ -54,7 +56,9 @@ class Work:
         described = asdict(settings) | {
             "num_samples": count * len(everything[0].paths),
             "backend": "lsc" if session.own_backend else type(lm).__name__,
-            "questions": digest([(a.item.question.text, a.item.reference.text) for a in everything])[:12],
+            "questions": digest(
+                [(a.item.question.text, a.item.reference.text) for a in everything]
+            )[:12],
             "first_prompt": digest(repr([path.prompt for path in everything[0].paths]))[:12],
         }
         self.local = session.models.reader() if isinstance(lm, HFLM) else None
@@ -73,7 +77,7 @@ class Work:
             dimensions=dimensions,
             may_run_code=session.may_run_code,
         )
-        probes = self.evaluation.live_probes if session.own_backend else ()
+        probes = self.evaluation.chooser.live_probes if session.own_backend else ()
         self.plan = Draw(settings, seed, count, probes, name)
         self.stock = None if session.own_backend else Stock(session, chat_template)
         if self.stock is None:
@@ -112,19 +116,17 @@ class Work:
         return str(prompt.text or self.session.lm.apply_chat_template(prompt.messages))
 
     def draw(self) -> None:
-        sampler, evaluation = self.session.models.sampler, self.evaluation
+        sampler, chooser = self.session.models.sampler, self.evaluation.chooser
         assert sampler
         probing = self.local.engine.probe_seconds if self.local else {}
         probing.clear()
         started, samples, tokens = time.perf_counter(), sampler.new_samples, sampler.new_tokens
-        if evaluation.options.stop_rule:
-            self.records = self.plan.until_decided(sampler, self.assignments, evaluation.grouper)
-        else:
-            self.records = self.plan.all(sampler, self.assignments)
+        stop_by = chooser.grouper if self.evaluation.options.stop_rule else None
+        self.records = self.plan.records(sampler, self.assignments, stop_by)
         self.seconds["sampling"] = time.perf_counter() - started - sum(probing.values())
-        for entry in evaluation.entries:
+        for entry in chooser.entries:
             if entry.probe and entry.reader is self.local:
-                evaluation.evidence.seconds[entry.label] += probing.get(entry.probe.key, 0)
+                chooser.evidence.seconds[entry.label] += probing.get(entry.probe.key, 0)
         self.counts["new_samples"] = sampler.new_samples - samples
         self.counts["new_tokens"] = sampler.new_tokens - tokens
 
@@ -133,7 +135,9 @@ class Work:
             check_varied([instance.resps for instance in instances])
             replies = (instance.resps for instance in instances)
             self.records = [
-                a.record([self.stock.candidates(self.plan.job(a, p), next(replies)) for p in a.paths])
+                a.record(
+                    [self.stock.candidates(self.plan.job(a, p), next(replies)) for p in a.paths]
+                )
                 for a in self.assignments
             ]
         outcomes = [o for batch in batches(self.records) for o in self.evaluation.process(batch)]
@@ -142,7 +146,9 @@ class Work:
         part["seconds"] |= self.seconds
         part["counts"] |= self.counts
         if refused := getattr(self.session.models.server, "refused", None):
-            part["notes"].append(f"The server refused, and ran without: {', '.join(sorted(refused))}.")
+            part["notes"].append(
+                f"The server refused, and ran without: {', '.join(sorted(refused))}."
+            )
         if self.rubrics:
             judge_outcomes(self.judge, self.rubrics, outcomes, part)
         return outcomes, part

@@ -36,7 +36,9 @@ def is_configured(options: RunOptions) -> bool:
 class Judge:
     def __init__(self, options: RunOptions, store: Store) -> None:
         url = options.judge_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        self.endpoint = Endpoint("The judge", url, options.judge_key_env, max_retries=4, timeout=600)
+        self.endpoint = Endpoint(
+            "The judge", url, options.judge_key_env, max_retries=4, timeout=600
+        )
         self.options, self.store = options, store
         self.usage: Counter[str] = Counter()
         self._lock = threading.Lock()
@@ -49,7 +51,9 @@ class Judge:
         """A one-token request: a list of models is public on some servers, whatever the key."""
         try:
             self.endpoint.client.chat.completions.create(
-                model=self.model_for(rubric), messages=[{"role": "user", "content": "."}], max_tokens=1
+                model=self.model_for(rubric),
+                messages=[{"role": "user", "content": "."}],
+                max_tokens=1,
             )
         except (*FATAL, openai.APIConnectionError) as error:
             raise self.endpoint.explain(error) from None
@@ -63,7 +67,9 @@ class Judge:
             for r, material in cases
         ]
         pairs = zip(keys, cases, strict=True)
-        waiting = list({k: case for k, case in pairs if self.store.verdict(k) is None}.items())[::-1]
+        waiting = list({k: case for k, case in pairs if self.store.verdict(k) is None}.items())[
+            ::-1
+        ]
         cap = self.options.judge_max_calls
         log.info(
             "Judge calls to make: %d%s. Verdicts already stored: %d.",

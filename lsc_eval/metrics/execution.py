@@ -78,4 +78,6 @@ def run_tests(dataset: str, solutions: Sequence[tuple[str, str]]) -> list[dict[s
 def run_trials(trials: Sequence[Mapping[str, Any]]) -> list[str | None]:
     """For each {program, entry_point, checks, calls}: a digest of what the calls return, or
     None if the program does not load or fails a check."""
-    return list(_call({"action": "try", "work": list(trials)}, _clean_environment())) if trials else []
+    return (
+        list(_call({"action": "try", "work": list(trials)}, _clean_environment())) if trials else []
+    )

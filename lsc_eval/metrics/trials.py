@@ -11,13 +11,17 @@ from lsc_eval.answers.thinking import visible
 from lsc_eval.candidates import Candidate, Question
 
 MUTATIONS = 24
-_RESULT = re.compile(r"[ \t]*(?:#\s*)?(?:={1,2}>|->|➞|==?|(?:should )?returns?)\s*(.+)|\s*?\n\s*(.+)")
+_RESULT = re.compile(
+    r"[ \t]*(?:#\s*)?(?:={1,2}>|->|➞|==?|(?:should )?returns?)\s*(.+)|\s*?\n\s*(.+)"
+)
 _FAULTS = (SyntaxError, ValueError, TypeError, MemoryError, RecursionError)
 
 
 def entry_point(question: Question) -> str | None:
     """Given by the task, or else the last function that the question defines or asserts on."""
-    names = re.findall(r"def (\w+)\(", question.text) or re.findall(r"assert (\w+)\(", question.text)
+    names = re.findall(r"def (\w+)\(", question.text) or re.findall(
+        r"assert (\w+)\(", question.text
+    )
     return question.entry_point or (names[-1] if names else None)
 
 
@@ -37,7 +41,9 @@ def solution(candidate: Candidate, question: Question) -> str:
 def _literal(source: str) -> str | None:
     for text in (source, source.split("#")[0], source.rstrip(". ")):
         try:
-            return repr(ast.literal_eval({"true": "True", "false": "False"}.get(text, text).strip()))
+            return repr(
+                ast.literal_eval({"true": "True", "false": "False"}.get(text, text).strip())
+            )
         except _FAULTS:
             continue
     return None

@@ -47,7 +47,14 @@ class Draw:
     def check(self, sampler: Sampler, assignments: Sequence[Assignment]) -> None:
         sampler.check([self.job(a, path) for a in assignments for path in a.paths])
 
-    def all(
+    def records(
+        self, sampler: Sampler, assignments: Sequence[Assignment], stop_by: Grouper | None = None
+    ) -> list[Record]:
+        if stop_by:
+            return self._until_decided(sampler, assignments, stop_by)
+        return self._all(sampler, assignments)
+
+    def _all(
         self, sampler: Sampler, assignments: Sequence[Assignment], counts: Sequence[int] = ()
     ) -> list[Record]:
         # Path by path, so that neighbours in the batch share their exemplars.
@@ -71,19 +78,22 @@ class Draw:
         for (cell, job), [candidate] in zip(later, solved, strict=True):
             replies[cell][job.numbers[0]] = job.prompt, candidate
         return [
-            a.record([replies[q, p] for p in range(len(a.paths))]) for q, a in enumerate(assignments)
+            a.record([replies[q, p] for p in range(len(a.paths))])
+            for q, a in enumerate(assignments)
         ]
 
-    def until_decided(
+    def _until_decided(
         self, sampler: Sampler, assignments: Sequence[Assignment], grouper: Grouper
     ) -> list[Record]:
         """Rounds over all undecided questions. Sample numbers are those of a full run."""
         records = [a.record([[]]) for a in assignments]
         fitting = {record.question.id for record in grouper.to_fit(records)}
         first = min(samples_to_go([]), self.count)
-        wanted = {q: self.count if r.question.id in fitting else first for q, r in enumerate(records)}
+        wanted = {
+            q: self.count if r.question.id in fitting else first for q, r in enumerate(records)
+        }
         while wanted:
-            drawn = self.all(sampler, [assignments[q] for q in wanted], list(wanted.values()))
+            drawn = self._all(sampler, [assignments[q] for q in wanted], list(wanted.values()))
             undecided = {}
             for q, record, classes in zip(wanted, drawn, grouper.classes(drawn), strict=True):
                 records[q] = record

@@ -31,7 +31,11 @@ class Evidence:
 
     def is_live(self, entry: Entry, record: Record) -> bool:
         """Whether the reader gets the prompt that was sampled from, exemplars included."""
-        return bool(record.prompts) and entry.reader is not None and entry.reader.name == self.models.writer
+        return (
+            bool(record.prompts)
+            and entry.reader is not None
+            and entry.reader.name == self.models.writer
+        )
 
     def read(self, entries: Sequence[Entry], records: Sequence[Record]) -> list[Record]:
         """The records with the entries' embeddings and probabilities: one pass for each reader."""
@@ -52,11 +56,15 @@ class Evidence:
             started = time.perf_counter()
             temperature = self.temperature if rescore else None
             own_tokens = live and self.sampled and self.models.server is None
-            results = iter(read(reader, self.models.store, responses, probes, temperature, own_tokens))
+            results = iter(
+                read(reader, self.models.store, responses, probes, temperature, own_tokens)
+            )
             for entry in own:
                 if entry.probe or rescore:
                     self.seconds[entry.label] += time.perf_counter() - started
-            records = [replace(r, candidates=list(islice(results, len(r.candidates)))) for r in records]
+            records = [
+                replace(r, candidates=list(islice(results, len(r.candidates)))) for r in records
+            ]
         return list(records)
 
     def embeddings(self, entry: Entry, candidates: Sequence[Candidate]) -> Array | None:
@@ -64,7 +72,9 @@ class Evidence:
             texts = [visible(candidate.text) for candidate in candidates]
             self.failures[f"truncated_by_{entry.label}"] += entry.sentences.count_truncated(texts)
             return entry.sentences.embed(texts)
-        return np.stack([c.embeddings[entry.probe.key] for c in candidates]) if entry.probe else None
+        return (
+            np.stack([c.embeddings[entry.probe.key] for c in candidates]) if entry.probe else None
+        )
 
     def complete(self, entry: Entry, pools: list[Pool]) -> list[Pool]:
         if entry.probe or entry.sentences:
@@ -91,9 +101,16 @@ class Evidence:
         for number, pool in enumerate(pools):
             checks, calls = trials.examples(pool.question)
             self.failures["exec_without_inputs"] += not calls
-            shared = {"entry_point": trials.entry_point(pool.question), "checks": checks, "calls": calls}
+            shared = {
+                "entry_point": trials.entry_point(pool.question),
+                "checks": checks,
+                "calls": calls,
+            }
             programs = [trials.solution(candidate, pool.question) for candidate in pool.candidates]
             work |= {(number, program): {"program": program, **shared} for program in programs}
             keys.append([(number, program) for program in programs])
         outputs = dict(zip(work, execution.run_trials(list(work.values())), strict=True))
-        return [replace(p, outputs=[outputs[k] for k in own]) for p, own in zip(pools, keys, strict=True)]
+        return [
+            replace(p, outputs=[outputs[k] for k in own])
+            for p, own in zip(pools, keys, strict=True)
+        ]

@@ -7,6 +7,7 @@ from lsc_eval.candidates import Array
 from lsc_eval.pipeline.evidence import Evidence
 from lsc_eval.pipeline.lineup import Entry
 from lsc_eval.pipeline.records import Record
+from lsc_eval.sampling.stopping import stop_point
 from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
 
 
@@ -49,3 +50,10 @@ class Grouper:
                 answers = [extract(candidate, record.question) for candidate in record.candidates]
                 results.append(classify(answers, record.question.answer_format).of)
         return results
+
+    def stopped(self, records: Sequence[Record]) -> list[Record]:
+        """Each record up to where the stop rule fires."""
+        return [
+            record if record.question.id in self.fitted_on else record.first(stop_point(classes))
+            for record, classes in zip(records, self.classes(records), strict=True)
+        ]

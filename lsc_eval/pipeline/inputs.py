@@ -128,7 +128,9 @@ def _from_sample_rows(rows: Iterable[Row]) -> Iterator[Row]:
                 raise InputError(f"{where}: expected task_id, and solution or completion.")
             task, _ = order.setdefault(str(row["task_id"]), (len(order), where))
             spool.execute("INSERT INTO samples VALUES (?, ?)", (task, json.dumps(row[column])))
-        grouped = groupby(spool.execute("SELECT * FROM samples ORDER BY task, rowid"), lambda r: r[0])
+        grouped = groupby(
+            spool.execute("SELECT * FROM samples ORDER BY task, rowid"), lambda r: r[0]
+        )
         for (id, (_, where)), (_, samples) in zip(order.items(), grouped, strict=True):
             responses = [json.loads(text) for _, text in samples]
             yield where, {"id": id, "question": "", "responses": responses, "answer_format": "code"}

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from lsc_eval.answers.thinking import visible
+from lsc_eval.errors import InputError
 from lsc_eval.judges.client import Case, Judge, is_configured
 from lsc_eval.judges.rubric import Rubric
 from lsc_eval.pipeline.records import Outcome
+from lsc_eval.pipeline.results import Part, ResultWriter, read_outcomes, read_parts
 from lsc_eval.questions.options import RunOptions
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ def ready_judge(judge: Judge | None, rubrics: Sequence[Rubric]) -> Judge | None:
 
 
 def judge_outcomes(
-    judge: Judge | None, rubrics: Sequence[Rubric], outcomes: Sequence[Outcome], part: dict[str, Any]
+    judge: Judge | None, rubrics: Sequence[Rubric], outcomes: Sequence[Outcome], part: Part
 ) -> None:
     """Fill in the rubrics' metrics, and note in `part` who judged. Without a judge: unscored."""
     options = judge.options if judge else RunOptions()
@@ -43,7 +45,9 @@ def judge_outcomes(
         material["wrong_answers"] = row.get("wrong", [])
         chosen = {selection["index"] for selection in outcome.selections}
         for rubric in rubrics:
-            if rubric.groups and (row["answer_format"] not in ("none", "code") or "answer_pattern" in row):
+            if rubric.groups and (
+                row["answer_format"] not in ("none", "code") or "answer_pattern" in row
+            ):
                 continue  # its answers give the classes
             for metrics in row["metrics"]:
                 metrics[rubric.metric] = None
@@ -70,3 +74,18 @@ def judge_outcomes(
     if judge and before is not None:
         part["counts"]["judge_unscored"] = verdicts.count(None)
         part["counts"] |= {f"judge_{name}": n for name, n in (judge.usage - before).items()}
+
+
+def judge_folder(judge: Judge, folder: Path, names: Sequence[str]) -> None:
+    """With the named rubrics, or else with each task's own."""
+    parts, outcomes = read_parts(folder), list(read_outcomes(folder))
+    if not (names or any(part["settings"]["judges"] for part in parts)):
+        raise InputError(f"No task in {folder} has a judge. Name a rubric with --judges.")
+    for part in parts:
+        whose = part["run"], part["seed"]
+        own = [o for o in outcomes if (o.question["run"], o.question["seed"]) == whose]
+        if rubrics := [Rubric.load(name) for name in names or part["settings"]["judges"]]:
+            judge_outcomes(judge, rubrics, own, part)
+    with ResultWriter(folder) as writer:
+        writer.parts = parts
+        writer.write(outcomes)

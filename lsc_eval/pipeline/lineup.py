@@ -123,9 +123,14 @@ class Lineup:
                 f"{reader.name}` and give the file as summary_tokens."
             )
         method = entry.method.with_default("share_temperature", tokens.sharp_temperature)
-        entry.method = method.with_default("temperature", tokens.temperature) if method.is_rule else method
+        entry.method = (
+            method.with_default("temperature", tokens.temperature) if method.is_rule else method
+        )
         entry.trained_on, probe = frozenset(tokens.questions), tokens.probe
-        entry.description |= {"checkpoint": source or "built-in", "checkpoint_digest": probe.key[:12]}
+        entry.description |= {
+            "checkpoint": source or "built-in",
+            "checkpoint_digest": probe.key[:12],
+        }
         if not made_for(tokens, reader):
             entry.description["tokens_of_base_model"] = tokens.base_model
         return probe

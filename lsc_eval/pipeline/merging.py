@@ -15,6 +15,10 @@ from lsc_eval.pipeline.results import RUN, Part, ResultWriter, read_outcomes, re
 Source = tuple[list[Part], Callable[[], Iterable[Outcome]]]
 
 
+class NoResults(InputError):
+    pass
+
+
 def _added(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
     total: Counter[str] = Counter(first)
     total.update(second)
@@ -32,7 +36,9 @@ def _from_log(path: Path) -> Source | None:
             outcomes[row["doc_id"]] = Outcome(logged["question"], logged["selections"])
         if (other := logged.get("part")) and part:
             part["counts"] = _added(part["counts"], other["counts"])
-            by_selector = _added(part["seconds"].pop("selectors"), other["seconds"].pop("selectors"))
+            by_selector = _added(
+                part["seconds"].pop("selectors"), other["seconds"].pop("selectors")
+            )
             part["seconds"] = _added(part["seconds"], other["seconds"]) | {"selectors": by_selector}
         elif other:
             part = other
@@ -59,7 +65,7 @@ def merge(paths: Sequence[Path], output: Path) -> None:
     """Where a setting and seed occur twice, the last occurrence is taken."""
     sources = [source for path in paths for source in _sources(path)]
     if not sources:
-        raise InputError(
+        raise NoResults(
             f"Found no results in {', '.join(map(str, paths))}: neither a {RUN}, nor the "
             "--log_samples output of a task with our selectors. For other logs, use `select`."
         )

@@ -19,7 +19,7 @@ class Models:
     `select`, the model that was named to read. `load` opens an encoder."""
 
     store: Store
-    load: Callable[[str], "LocalModel"]
+    load: Callable[[str], "LocalModel"] | None = None
     writer: str = "unknown"
     own: Callable[[], "LocalModel"] | None = None
     server: Backend | None = None
@@ -32,11 +32,15 @@ class Models:
             if own and own.name == encoder:
                 return own
         if encoder not in self._readers:
-            if encoder is not None:
+            if encoder is not None and self.load:
                 self._readers[encoder] = self.load(encoder)
-            elif self.own:
+            elif encoder is None and self.own:
                 self._readers[None] = self.own()
         return self._readers.get(encoder)
+
+    @property
+    def own_name(self) -> str | None:
+        return self.sampler.backend.name if self.sampler else None
 
     @cached_property
     def sampler(self) -> Sampler | None:

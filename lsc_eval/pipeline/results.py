@@ -55,7 +55,10 @@ class ResultWriter:
             self._selections.writelines(json.dumps(row) + "\n" for row in outcome.selections)
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
     ) -> None:
         self._candidates.close()
         self._selections.close()

@@ -23,13 +23,17 @@ class Scoring:
         for scorer in self.scorers:
             self._apply(scorer, records, outcomes)
         for record, outcome in zip(records, outcomes, strict=True):
-            for label, metrics in zip(record.reference.labels or (), outcome.question["metrics"], strict=False):
+            for label, metrics in zip(
+                record.reference.labels or (), outcome.question["metrics"], strict=False
+            ):
                 metrics["exact_match"] = None if label is None else float(label)
             if record.question.has_short_answer:
                 outcome.set_classes(outcome.question["classes"])
             outcome.credit_selections()
 
-    def _apply(self, scorer: Scorer, records: Sequence[Record], outcomes: Sequence[Outcome]) -> None:
+    def _apply(
+        self, scorer: Scorer, records: Sequence[Record], outcomes: Sequence[Outcome]
+    ) -> None:
         exact = isinstance(scorer, ExactMatch)
         distinct: dict[tuple[int, str, str | None], Scored] = {}
         targets = []
@@ -38,7 +42,10 @@ class Scoring:
                 continue
             chosen = {selection["index"] for selection in outcome.selections}
             for index, candidate in enumerate(record.candidates):
-                metrics, answer = outcome.question["metrics"][index], outcome.question["answers"][index]
+                metrics, answer = (
+                    outcome.question["metrics"][index],
+                    outcome.question["answers"][index],
+                )
                 metrics.update(dict.fromkeys(scorer.names))
                 # A reply that never came is the server's failure, not the model's wrong answer.
                 arrived = not candidate.failed or candidate.path is not None

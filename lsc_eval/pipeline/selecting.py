@@ -19,7 +19,7 @@ from lsc_eval.pipeline.models import Models
 from lsc_eval.pipeline.records import Outcome, Record, batches
 from lsc_eval.pipeline.results import CANDIDATES, ResultWriter, read_parts
 from lsc_eval.questions.items import Item, load_items
-from lsc_eval.questions.options import TaskOptions, task_config, task_options
+from lsc_eval.questions.options import checked_options, task_config, task_options
 from lsc_eval.variations.routes import with_dataset
 
 INHERITED = ("answer_format", "metrics", "judges", "source", "plain_answers")
@@ -39,7 +39,9 @@ class Selecting:
         may_run_code: bool = False,
     ) -> None:
         self.given, self.models, self.limit, self.may_run_code = given, models, limit, may_run_code
-        self.earlier = {(p["run"], p["seed"]): p for p in read_parts(source)} if source.is_dir() else {}
+        self.earlier = (
+            {(p["run"], p["seed"]): p for p in read_parts(source)} if source.is_dir() else {}
+        )
         self.path = source / CANDIDATES if source.is_dir() else source
         self.config = task_config(task) if task else {}
         self.options = with_dataset(task_options({"lsc": self.config.get("lsc")}, given))
@@ -66,7 +68,9 @@ class Selecting:
         if "num_samples" in self.given:
             record = record.first(self.options.num_samples)
         if self.earlier:  # its lines carry the earlier run's format, which the flags overrule
-            asked = {k: self.given[k] for k in ("answer_format", "answer_pattern") if k in self.given}
+            asked = {
+                k: self.given[k] for k in ("answer_format", "answer_pattern") if k in self.given
+            }
             record = replace(record, question=replace(record.question, **asked))
         if not self.items:
             return record
@@ -78,7 +82,9 @@ class Selecting:
         question = replace(item.question, group=record.question.group)
         return replace(record, question=question, reference=item.reference, stem=item.stem)
 
-    def _run_part(self, earlier: Mapping[str, Any], records: Iterator[Record], writer: ResultWriter) -> None:
+    def _run_part(
+        self, earlier: Mapping[str, Any], records: Iterator[Record], writer: ResultWriter
+    ) -> None:
         chunks = batches(records)
         first = next(chunks)
         evaluation = self._evaluation(earlier, first)
@@ -90,7 +96,9 @@ class Selecting:
             for batch in chain([first], chunks):
                 most = max(most, *(len(record.candidates) for record in batch))
                 outcomes = evaluation.process(batch)
-                (held.extend if rubrics else writer.write)(outcomes)  # judges count their calls first
+                (held.extend if rubrics else writer.write)(
+                    outcomes
+                )  # judges count their calls first
                 bar.update(len(batch))
         part = evaluation.part()
         part["settings"]["num_samples"] = most
@@ -106,7 +114,9 @@ class Selecting:
             self.models.writer = earlier["model"]
             inherited = {} if self.items else {k: before[k] for k in INHERITED if k in before}
             lineup = {"selectors": list(earlier["dimensions"])} if earlier["dimensions"] else {}
-            options = TaskOptions(**options.model_dump(exclude_unset=True) | inherited | lineup | {**self.given})
+            options = checked_options(
+                **options.model_dump(exclude_unset=True) | inherited | lineup | {**self.given}
+            )
             settings["input"] = earlier["run"]
         else:
             with self.path.open("rb") as stream:
@@ -123,7 +133,11 @@ class Selecting:
             dimensions=earlier.get("dimensions"),
             may_run_code=self.may_run_code,
         )
-        voting = [e for e in evaluation.entries if "answers" in e.method.needs and not e.method.spec.optional]
+        voting = [
+            e
+            for e in evaluation.chooser.entries
+            if "answers" in e.method.needs and not e.method.spec.optional
+        ]
         untold = not (earlier or self.items or "answer_format" in self.given or any(short))
         if voting and untold and all(r.question.answer_format == "none" for r in first):
             raise InputError(

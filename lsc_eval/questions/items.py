@@ -69,7 +69,9 @@ def _benchmark_items(options: TaskOptions, source: Source) -> Iterator[Item]:
     else:
         rows = load_rows(source)
     try:
-        parsed = [(at, p) for at, row in enumerate(rows) if (p := READERS[source.rows](row, options))]
+        parsed = [
+            (at, p) for at, row in enumerate(rows) if (p := READERS[source.rows](row, options))
+        ]
     except KeyError as column:
         raise InputError(f"{source.local}/{source.split} lacks the column {column}.") from None
     for index in shuffled(len(parsed)) if source.shuffle else range(len(parsed)):

@@ -129,11 +129,17 @@ def task_options(config: Mapping[str, Any], given: Mapping[str, Any]) -> TaskOpt
     defined = dict(config.get("lsc") or {})
     defined |= {key: config[key] for key in ("selectors", "rewriting") if key in config}
     fixed = (defined.get("source") or {}).get("rows", "custom") != "custom"
-    names = RunOptions.model_fields if fixed else RunOptions.model_fields | CustomOptions.model_fields
+    names = (
+        RunOptions.model_fields if fixed else RunOptions.model_fields | CustomOptions.model_fields
+    )
+    return checked_options(**defined | {name: given[name] for name in names if name in given})
+
+
+def checked_options(**values: Any) -> TaskOptions:
     try:
-        return TaskOptions(**defined | {name: given[name] for name in names if name in given})
+        return TaskOptions(**values)
     except ValidationError as error:
-        raise invalid(f"Option of {config.get('task', 'the task')}", error) from None
+        raise invalid("Option", error) from None
 
 
 def task_config(name: str) -> dict[str, Any]:

@@ -60,7 +60,9 @@ def read(
 
     results = []
     for index, (_, candidate) in enumerate(responses):
-        found = {w: np.frombuffer(store.reading(k) or b"", np.float32) for w, k in keys[index].items()}
+        found = {
+            w: np.frombuffer(store.reading(k) or b"", np.float32) for w, k in keys[index].items()
+        }
         if scores:
             logprobs = tuple(found.pop(scores[0]).tolist())
             candidate = replace(

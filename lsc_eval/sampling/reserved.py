@@ -5,7 +5,9 @@ from itertools import count, islice, takewhile
 from typing import Any
 
 
-def summary_token_names(config: Mapping[str, Any], vocabulary: Mapping[str, int]) -> tuple[str, ...]:
+def summary_token_names(
+    config: Mapping[str, Any], vocabulary: Mapping[str, int]
+) -> tuple[str, ...]:
     """Their names in order, or none for an ordinary model."""
     if listed := config.get("lsc_special_tokens"):
         return tuple(name for name in listed if name in vocabulary)

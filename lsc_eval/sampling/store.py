@@ -104,7 +104,9 @@ class Store:
         """If another run stored this sample first, its copy stands."""
         sample = json.dumps({name: getattr(candidate, name) for name in SAMPLE_FIELDS})
         with self._guard(), self._db:
-            self._db.execute("INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", (key, number, sample))
+            self._db.execute(
+                "INSERT OR IGNORE INTO samples VALUES (?, ?, ?)", (key, number, sample)
+            )
 
     def reading(self, key: str) -> bytes | None:
         with self._guard():

@@ -80,7 +80,9 @@ class Method:
         return pool.choose(*self.function(matrix, **self.parameters)), matrix
 
 
-def resolve(lines: Sequence[str | Mapping[str, Any]], dimensions: Sequence[str] = ()) -> list[Method]:
+def resolve(
+    lines: Sequence[str | Mapping[str, Any]], dimensions: Sequence[str] = ()
+) -> list[Method]:
     """`dimensions` are MRC's; each is also the name of the vote over its paths."""
     methods = [_method(spec, dimensions) for spec in _specs(lines)]
     labels = [method.label for method in methods]
@@ -94,7 +96,8 @@ def resolve(lines: Sequence[str | Mapping[str, Any]], dimensions: Sequence[str] 
 def _specs(lines: Sequence[str | Mapping[str, Any]]) -> Iterator[Spec]:
     for line in lines:
         if isinstance(line, str) and (
-            Path(line).suffix in (".yaml", ".yml") or (shipped("selectors") / f"{line}.yaml").exists()
+            Path(line).suffix in (".yaml", ".yml")
+            or (shipped("selectors") / f"{line}.yaml").exists()
         ):
             listed = read_yaml(named_or_shipped(line, "selectors")).get("selectors")
             if not isinstance(listed, list):
@@ -144,7 +147,9 @@ def _plugin(name: str) -> Selector:
     if name not in installed.names and "." not in name and ":" not in name:
         raise unknown("selector", name, {*FUNCTIONS, *COMBINATIONS, *installed.names})
     try:
-        selector: Selector = installed[name].load() if name in installed.names else resolve_name(name)
+        selector: Selector = (
+            installed[name].load() if name in installed.names else resolve_name(name)
+        )
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"Cannot import the selector {name!r}: {error}") from error
     return selector

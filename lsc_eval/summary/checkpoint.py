@@ -66,5 +66,7 @@ def model_signature(names: Iterable[str], tensor: Callable[[str], Any]) -> str:
     """
     layers = {name: int(m[1]) for name in names if (m := re.search(r"\.(\d+)\.", name))}
     top = max(layers.values(), default=0)
-    last = sorted(name for name, layer in layers.items() if layer == top and name.endswith("weight"))
+    last = sorted(
+        name for name, layer in layers.items() if layer == top and name.endswith("weight")
+    )
     return digest([tensor(name).flatten()[:64].bfloat16().tolist() for name in last])

@@ -24,8 +24,11 @@ SHORT_FORM = ("gsm8k", "math", "triviaqa", "commonsense_qa")
 LONG_FORM = ("mmlu_stepwise", "mmlu_brief")
 FILTERS = ("no answers", "no agreeing pair", "singletons", "dominant answer")
 MIN_ROUND, MAX_ROUND = 4, 64  # questions per source
+MIN_FOLLOWING = 0.7
 GIVE_UP = 20  # questions tried for each group wanted
-_NAMES_A_LETTER = re.compile(r"\b(?i:option|choice|answer is:?)\s+\(?[A-E]\b|\([A-E]\)|^[A-E][.)]", re.M)
+_NAMES_A_LETTER = re.compile(
+    r"\b(?i:option|choice|answer is:?)\s+\(?[A-E]\b|\([A-E]\)|^[A-E][.)]", re.M
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,18 @@ class Ingredient:
             return 0
         estimate = math.ceil((self.wanted - kept) * (tried + 1) / (kept + 1))
         return min(max(estimate, MIN_ROUND), MAX_ROUND)
+
+    def account(self) -> str:
+        removed = ", ".join(f"{name} {self.outcomes[name]}" for name in FILTERS)
+        line = f"{self.name}: kept {self.outcomes['kept']} of {self.outcomes.total()} questions."
+        line += f" Removed for: {removed}."
+        if checks := self.letter_follows:
+            share = sum(checks) / len(checks)
+            line += f" The letter follows the explanation in {sum(checks)} of {len(checks)} checks."
+            line += " These labels are noise: collect with a stronger model." * (
+                share < MIN_FOLLOWING
+            )
+        return line
 
 
 def _split(options: TaskOptions, split: str) -> list[Item]:

@@ -51,7 +51,9 @@ class GroupEncoder:
         self._memories: dict[Group, Memory] = {}
 
     def _rows(self, group: Group) -> list[Row]:
-        rows = self.model.rows(0, Prompt.user(group.question), [Candidate(r) for r in group.responses])
+        rows = self.model.rows(
+            0, Prompt.user(group.question), [Candidate(r) for r in group.responses]
+        )
         for row in rows:
             row.tokens += [self.model.eos] * self.after_eos
         return rows
@@ -79,7 +81,9 @@ class GroupEncoder:
         # Padding on the right is invisible to a causal model.
         batch = pad_sequence(inputs, batch_first=True)
         states, _ = network.plain(batch, use_cache=False, logits_to_keep=1)
-        return torch.stack([s[len(x) - len(tokens) : len(x)] for s, x in zip(states, inputs, strict=True)])
+        return torch.stack(
+            [s[len(x) - len(tokens) : len(x)] for s, x in zip(states, inputs, strict=True)]
+        )
 
     def _remember(self, engine: Engine, rows: list[Row]) -> Memory:
         shared = len(rows[0].prompt) - 1
@@ -92,7 +96,10 @@ class GroupEncoder:
             positions=np.concatenate([np.arange(shared), *(np.arange(shared, n) for n in lengths)]),
             lengths=lengths,
             layers={
-                layer: (keys.permute(1, 2, 0).contiguous().cpu(), values.transpose(0, 1).contiguous().cpu())
+                layer: (
+                    keys.permute(1, 2, 0).contiguous().cpu(),
+                    values.transpose(0, 1).contiguous().cpu(),
+                )
                 for layer, (keys, values) in layers.items()
             },
         )

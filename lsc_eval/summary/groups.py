@@ -59,7 +59,9 @@ def read_groups(path: Path) -> list[Group]:
         if len(group.labels) != len(group.responses):
             raise InputError(f"{where}: labels and responses differ in number.")
         if not 1 < len(set(group.labels)) < len(group.labels):
-            raise InputError(f"{where}: a group needs two responses that agree and one that does not.")
+            raise InputError(
+                f"{where}: a group needs two responses that agree and one that does not."
+            )
         groups.append(group)
     return groups
 

@@ -41,7 +41,9 @@ def find_tokens(model: LocalModel, source: str | None, allow_base: bool) -> Summ
             rows = model.network.embed(model.banned).float().cpu().numpy()
             return _authors_tokens(rows, config, model.name, signature_of(model))
         for tokens in map(SummaryTokens.read, sorted(SHIPPED.glob("*.safetensors"))):
-            if made_for(tokens, model) or (allow_base and model.name.startswith(f"{tokens.base_model}+")):
+            if made_for(tokens, model) or (
+                allow_base and model.name.startswith(f"{tokens.base_model}+")
+            ):
                 return tokens
         return None
     tokens = _load(source, float(getattr(model.network.table, "embed_scale", 1)))
@@ -75,7 +77,9 @@ def _load(source: str, embedding_scale: float) -> SummaryTokens:
     return _from_whole_model(str(path) if path.is_dir() else source, fetch, embedding_scale)
 
 
-def _from_whole_model(source: str, fetch: Callable[[str], Path | None], scale: float) -> SummaryTokens:
+def _from_whole_model(
+    source: str, fetch: Callable[[str], Path | None], scale: float
+) -> SummaryTokens:
     """Only the shards with the embedding and the last layer are fetched."""
     nothing = InputError(f"{source} holds neither {FILE_NAME} nor a model with summary tokens.")
     if not (config_file := fetch("config.json")):

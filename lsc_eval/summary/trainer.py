@@ -128,4 +128,8 @@ def _record_epoch(
     log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.3f}" for k, v in figures.items()))
     if figures["loss"] <= min(earlier["loss"] for earlier in state["epochs"]):
         temperature = fit_sharp_temperature(groups, embeddings)
-        state["best"] = {"epoch": epoch, "tokens": tokens.data.clone(), "sharp_temperature": temperature}
+        state["best"] = {
+            "epoch": epoch,
+            "tokens": tokens.data.clone(),
+            "sharp_temperature": temperature,
+        }

@@ -28,7 +28,11 @@ class Rewrites(Variation):
 
         self.rewriter = restyled(words.rewrite, lambda e: (e.question, e.rewrite or ""))
         self.rewriting_solver = restyled(
-            " ".join(filter(None, [words.rewrite_and_solve.replace("LABEL", self.solve_label), style.system])),
+            " ".join(
+                filter(
+                    None, [words.rewrite_and_solve.replace("LABEL", self.solve_label), style.system]
+                )
+            ),
             lambda e: (e.question, f"{e.rewrite}\n{self.solve_label} {e.answer}"),
         )
         both = restyled(style.system, lambda e: (self._both(e.question, e.rewrite or ""), e.answer))

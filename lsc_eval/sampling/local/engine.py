@@ -74,7 +74,10 @@ def score_tokens(logits: Tensor, tokens: list[int], temperature: float) -> list[
 
 class Engine(BaseEngine):
     def prepare(
-        self, max_rows: int | None = None, cache_bytes: float | None = None, fused: bool | None = None
+        self,
+        max_rows: int | None = None,
+        cache_bytes: float | None = None,
+        fused: bool | None = None,
     ) -> "Engine":
         """Size the cache, or raise `Unsupported`."""
         page_bytes = _check_against_plain(self.network, fused)

@@ -16,8 +16,8 @@ from lsc_eval.sampling.local.network import Network, Unsupported
 from lsc_eval.sampling.local.plain import PlainEngine
 from lsc_eval.sampling.local.rows import Row
 from lsc_eval.sampling.local.text import Codec
-from lsc_eval.sampling.reserved import summary_token_names
 from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Sampled, Settings
+from lsc_eval.sampling.reserved import summary_token_names
 
 log = logging.getLogger(__name__)
 

@@ -22,7 +22,9 @@ class Codec:
     ) -> None:
         self.tokenizer = tokenizer
         self.template_args = {"date_string": TEMPLATE_DATE, **(template_args or {})}
-        added = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
+        added = [
+            token.content for token in tokenizer.added_tokens_decoder.values() if token.special
+        ]
         names = sorted({*added, *tokenizer.all_special_tokens, *reserved, MARK}, key=len)
         self.control = re.compile("|".join(map(re.escape, reversed(names))))
 

@@ -1,0 +1,41 @@
+"""`lsc-eval`. Each command imports what it needs, so that `--help` is quick."""
+
+import logging
+import sys
+
+import typer
+
+from lsc_eval.cli import judge, report, run, select, train
+from lsc_eval.errors import InputError
+from lsc_eval.sampling.store import interrupted_message
+
+app = typer.Typer(
+    help="Sample, select and score with lm-evaluation-harness. --debug shows tracebacks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(run.demo)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(run.run)
+for command in (select.select, train.collect, train.train, train.lens, judge.judge):
+    app.command()(command)
+app.command()(report.report)
+app.command()(report.tasks)
+
+
+def main() -> None:
+    handler, logger = logging.StreamHandler(), logging.getLogger("lsc_eval")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+    try:
+        app([argument for argument in sys.argv[1:] if argument != "--debug"], prog_name="lsc-eval")
+    except (InputError, OSError, FloatingPointError) as error:
+        if "--debug" in sys.argv:
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except SystemExit as stop:
+        if isinstance(stop.code, int) and stop.code == 130 and not stop.__suppress_context__:
+            print(interrupted_message(), file=sys.stderr)
+        raise

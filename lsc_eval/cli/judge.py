@@ -1,0 +1,50 @@
+"""`judge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lsc_eval.cli import options as o
+from lsc_eval.errors import InputError
+from lsc_eval.questions.options import checked_options
+from lsc_eval.sampling.store import Store, default_path
+
+
+def judge(
+    folder: Annotated[Path | None, Argument(help="A result folder.")] = None,
+    check: Annotated[Path | None, Option(help="Labelled answers, to measure the judge on.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="With --check: only the first lines.")] = None,
+    judges: o.Judges = None,
+    judge_model: o.JudgeModel = None,
+    judge_url: o.JudgeUrl = None,
+    judge_key_env: o.JudgeKeyEnv = None,
+    judge_max_calls: o.JudgeMaxCalls = None,
+    judge_all: o.JudgeAll = None,
+) -> None:
+    """Fill in a result folder's judged metrics, or measure a judge against labels."""
+    options = checked_options(**o.task_options_among(locals()))
+    from lsc_eval.judges.agreement import agreement, read_labelled
+    from lsc_eval.judges.client import Judge, is_configured
+    from lsc_eval.judges.rubric import Rubric
+    from lsc_eval.pipeline.judging import judge_folder
+
+    if not is_configured(options):
+        raise InputError(
+            f"No judge is configured. Set {options.judge_key_env}, or give --judge-url."
+        )
+    client = Judge(options, Store(default_path()))
+    if folder and not check:
+        judge_folder(client, folder, options.judges)
+        o.show_reports(folder)
+    elif check and not folder:
+        for rubric in map(Rubric.load, options.judges or ["truth"]):
+            lines = read_labelled(check, rubric, limit)
+            figures, unscored = agreement(client, rubric, lines)
+            print(
+                f"{rubric.metric}, judged by {client.model_for(rubric)}: {len(lines)} answers, {unscored} unscored"
+            )
+            for name, estimate in figures.items():
+                print(f"{name} {estimate.value:.3f} ({estimate.low:.3f}, {estimate.high:.3f})")
+    else:
+        raise InputError("Give either a result folder or --check FILE.")

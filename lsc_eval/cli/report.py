@@ -1,0 +1,42 @@
+"""`report` and `tasks`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lsc_eval.cli import options as o
+from lsc_eval.files import read_yaml, shipped
+
+
+def report(
+    folders: Annotated[
+        list[Path], Argument(help="Result folders, or lm-eval's --log_samples output.")
+    ],
+    output: Annotated[
+        Path | None, Option(help="Default: the one folder given, else runs/report.")
+    ] = None,
+) -> None:
+    """Merge runs into one leaderboard, with plots, a CSV file and an HTML page."""
+    from lsc_eval.pipeline.merging import merge
+
+    output = output or (
+        folders[0] if len(folders) == 1 and folders[0].is_dir() else Path("runs/report")
+    )
+    merge(folders, output)
+    o.show_reports(output)
+
+
+def tasks(
+    path: Annotated[bool, Option("--path", help="Print their folder instead.")] = False,
+) -> None:
+    """List the tasks and groups."""
+    if path:
+        print(shipped("tasks"))
+        return
+    for config in map(read_yaml, sorted(shipped("tasks").glob("[!_]*.yaml"))):
+        print(
+            f"{config['group']}: {', '.join(config['task'])}"
+            if "group" in config
+            else config["task"]
+        )

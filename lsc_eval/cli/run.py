@@ -1,0 +1,101 @@
+"""`run` and `demo`."""
+
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Context, Option
+
+from lsc_eval.cli import options as o
+from lsc_eval.errors import InputError
+
+DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def run(
+    context: Context,
+    output: Annotated[
+        Path | None, Option(help="The result folder; or lm-eval's --output_path.")
+    ] = None,
+    num_samples: o.NumSamples = None,
+    selectors: o.Selectors = None,
+    seeds: Annotated[o.Text, Option(help="One run for each, as in 11,33,77.")] = None,
+    sweep: o.Sweep = None,
+    max_questions: Annotated[
+        int | None, o.flag("max_questions", "At most this many a task.")
+    ] = None,
+    enable_thinking: o.Thinking = None,
+    summary_tokens: o.SummaryTokens = None,
+    allow_base_tokens: o.AllowBase = None,
+    encoder: o.Encoder = None,
+    stop_rule: o.StopRule = None,
+    data: Annotated[o.Text, Option(help="lsc_custom: a JSON Lines or CSV file.")] = None,
+    question_column: Annotated[o.Text, o.flag("question_column", "lsc_custom.")] = None,
+    reference_column: Annotated[o.Text, o.flag("reference_column", "lsc_custom.")] = None,
+    id_column: Annotated[o.Text, o.flag("id_column", "lsc_custom.")] = None,
+    answer_format: o.AnswerFormat = None,
+    answer_pattern: o.AnswerPattern = None,
+    language: Annotated[o.Text, Option(help="lsc_custom: the responses' language.")] = None,
+    system: Annotated[o.Text, Option(help="lsc_custom: the system message.")] = None,
+    prompt: Annotated[o.Text, Option(help="lsc_custom: a Jinja template over the columns.")] = None,
+    exemplars: Annotated[
+        o.Text, Option(help="lsc_custom: a file of questions and answers.")
+    ] = None,
+    variations: Annotated[o.Text, Option(help="lsc_custom: coc, cpc or a dotted name.")] = None,
+    metrics: o.Metrics = None,
+    judges: o.Judges = None,
+    judge_model: o.JudgeModel = None,
+    judge_url: o.JudgeUrl = None,
+    judge_key_env: o.JudgeKeyEnv = None,
+    judge_max_calls: o.JudgeMaxCalls = None,
+    judge_all: o.JudgeAll = None,
+) -> None:
+    """Run lm-eval with our model and tasks, then write the reports.
+
+    Every other flag is lm-eval's own: --tasks, --model_args, --limit, --gen_kwargs, --metadata...
+    """
+    options = o.task_options_among(locals())
+    _evaluate(
+        context.args, options, output, o.integers(seeds, "--seeds"), o.integers(sweep, "--sweep")
+    )
+
+
+def demo(
+    model: Annotated[str, Option(help="A hub model or a folder.")] = DEMO_MODEL,
+    output: Annotated[Path, Option(help="The result folder.")] = Path("runs/demo"),
+) -> None:
+    """Ten short and long questions on a small model. Needs no data set and no key."""
+    arguments = ["--tasks", "lsc_demo", "--model_args", f"pretrained={model}"]
+    os.environ.setdefault("LMEVAL_LOG_LEVEL", "ERROR")
+    _evaluate(arguments, {}, output, [], [])
+
+
+def _evaluate(
+    arguments: Sequence[str],
+    options: dict[str, Any],
+    output: Path | None,
+    seeds: list[int],
+    sweep: list[int],
+) -> None:
+    from lsc_eval.harness.command import Harness
+    from lsc_eval.pipeline.merging import NoResults, merge
+
+    harness, stamp = Harness(arguments), f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}"
+    folder = Path(output or harness.option("output_path") or f"runs/{stamp[:19]}")
+    if folder.suffix == ".json":
+        raise InputError("The output is a folder, not a .json file.")
+    logs = folder / "lm_eval" / stamp
+    folder.mkdir(parents=True, exist_ok=True)
+    for size in (None, *sweep):
+        for seed in seeds or [None]:
+            varied = {"seed": seed, "num_samples": size}
+            harness.run(options | o.task_options_among(varied), str(logs))
+    if int(os.environ.get("RANK", 0)) == 0:
+        try:
+            merge([logs], folder)
+        except NoResults:
+            print(f"No task had our selectors. lm-eval's results are in {logs}")
+        else:
+            o.show_reports(folder)

@@ -1,0 +1,56 @@
+"""`select`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from lsc_eval.cli import options as o
+
+
+def select(
+    file: Annotated[Path, Argument(help="Generations, or an earlier run's folder.")],
+    output: Annotated[Path, Option(help="The result folder.")] = Path("runs/select"),
+    selectors: o.Selectors = None,
+    answer_format: o.AnswerFormat = None,
+    answer_pattern: o.AnswerPattern = None,
+    language: Annotated[o.Text, Option(help="The responses' language, for their numbers.")] = None,
+    task: Annotated[o.Text, Option(help="Score as this task does, matching rows by id.")] = None,
+    metrics: o.Metrics = None,
+    confirm_run_unsafe_code: Annotated[
+        bool, o.flag("confirm_run_unsafe_code", "Run model-written code, without a sandbox.")
+    ] = False,
+    plain_answers: Annotated[bool | None, o.flag("plain_answers", "lsc_msmarco's option.")] = None,
+    stop_rule: o.StopRule = None,
+    limit: Annotated[int | None, Option(min=1, help="Only the first questions.")] = None,
+    num_samples: o.NumSamples = None,
+    sweep: o.Sweep = None,
+    model: o.Model = None,
+    model_args: o.ModelArgs = "",
+    writer: Annotated[
+        o.Text, Option(help="The model that wrote the responses, for the tables.")
+    ] = None,
+    encoder: o.Encoder = None,
+    summary_tokens: o.SummaryTokens = None,
+    allow_base_tokens: o.AllowBase = None,
+    judges: o.Judges = None,
+    judge_model: o.JudgeModel = None,
+    judge_url: o.JudgeUrl = None,
+    judge_key_env: o.JudgeKeyEnv = None,
+    judge_max_calls: o.JudgeMaxCalls = None,
+    judge_all: o.JudgeAll = None,
+) -> None:
+    """Select and score among responses that were generated anywhere."""
+    given = o.task_options_among(locals())
+    from lsc_eval.pipeline.results import ResultWriter
+    from lsc_eval.pipeline.selecting import Selecting
+
+    models = o.models_from(
+        model, model_args, stored=bool(task or judges or encoder or file.is_dir())
+    )
+    models.writer = writer or models.writer
+    sizes = [{}, *({"num_samples": size} for size in o.integers(sweep, "--sweep"))]
+    with ResultWriter(output) as results:
+        for size in sizes:
+            Selecting(file, given | size, models, task, limit, confirm_run_unsafe_code).run(results)
+    o.show_reports(output)

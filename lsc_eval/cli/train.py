@@ -1,0 +1,196 @@
+"""`collect`, `train` and `lens`."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from lsc_eval.cli import options as o
+from lsc_eval.errors import InputError
+from lsc_eval.pipeline.models import Models
+from lsc_eval.questions.items import Style, load_items
+from lsc_eval.questions.options import THINKING_TOKENS, checked_options
+from lsc_eval.summary import collection
+from lsc_eval.summary.groups import read_groups
+
+GROUPS = 300
+
+Count = Annotated[int, o.flag("num_groups", "How many groups to collect.")]
+Mix = Annotated[o.Text, Option(help="Shares of the sources, as in gsm8k=10,mmlu_brief=25.")]
+Data = Annotated[o.Text, Option(help="Your own questions, in place of the mixture.")]
+Subsample = Annotated[
+    bool, Option("--subsample", help="Thin out a dominant answer, keeping the question.")
+]
+
+
+class Pooling(StrEnum):
+    mean = "mean"
+    last = "last"
+
+
+def collect(
+    model: o.Model = None,
+    model_args: o.ModelArgs = "",
+    output: Annotated[Path, Option(help="The file of groups.")] = Path("groups.jsonl"),
+    num_groups: Count = GROUPS,
+    mix: Mix = None,
+    data: Data = None,
+    question_column: Annotated[o.Text, o.flag("question_column", "With --data.")] = None,
+    answer_format: o.AnswerFormat = None,
+    answer_pattern: o.AnswerPattern = None,
+    system: Annotated[o.Text, Option(help="With --data: the system message.")] = None,
+    exemplars: Annotated[
+        o.Text, Option(help="With --data: a file of questions and answers.")
+    ] = None,
+    num_samples: o.NumSamples = None,
+    max_tokens: Annotated[int | None, o.flag("max_tokens", "New tokens per response.")] = None,
+    seed: int = 0,
+    enable_thinking: o.Thinking = None,
+    subsample: Subsample = False,
+    drop_singletons: Annotated[
+        bool, o.flag("drop_singletons", "As the paper, unlike its code.")
+    ] = False,
+) -> None:
+    """Sample training groups for summary tokens."""
+    given = o.task_options_among(locals())
+    recipe = collection.Recipe(
+        num_samples=num_samples or 10,
+        seed=seed,
+        subsample=subsample,
+        drop_singletons=drop_singletons,
+    )
+    if limit := max_tokens or (enable_thinking and THINKING_TOKENS):
+        recipe = replace(recipe, settings=replace(recipe.settings, max_tokens=limit))
+    _collect(o.models_from(model, model_args), output, num_groups, mix, given, recipe)
+
+
+def _collect(
+    models: Models,
+    output: Path,
+    count: int,
+    mix: str | None,
+    given: dict[str, Any],
+    recipe: collection.Recipe,
+) -> None:
+    if given.get("data"):
+        options = checked_options(**given)
+        items = load_items(options)
+        if not all(item.question.has_short_answer for item in items):
+            raise InputError(
+                "Groups are labelled by their answers: give --answer-format or --answer-pattern."
+            )
+        ingredients = [collection.Ingredient("custom", Style.of(options), iter(items), count)]
+    else:
+        ingredients = collection.mixture(
+            _shares(mix) if mix else collection.PAPER_MIX, count, given
+        )
+    if models.sampler is None:
+        raise InputError("Name the model with --model.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with output.open("w", encoding="utf-8", buffering=1) as stream:
+        for group in collection.collect(models.sampler, ingredients, recipe):
+            stream.write(group.as_line())
+    for ingredient in ingredients:
+        print(ingredient.account())
+    print(f"The groups are in {output}")
+
+
+def _shares(mix: str) -> dict[str, float]:
+    try:
+        shares = {
+            name.strip(): float(share)
+            for name, share in (part.split("=") for part in mix.split(","))
+        }
+    except ValueError:
+        shares = {}
+    if not shares or not all(share > 0 for share in shares.values()):
+        raise InputError(f"--mix looks like gsm8k=10,math=20, not {mix!r}.")
+    return shares
+
+
+def train(
+    model: o.Model = None,
+    model_args: o.ModelArgs = "",
+    groups: Annotated[
+        list[Path] | None, Option(help="Files of groups. Without any, they are collected.")
+    ] = None,
+    output: Annotated[Path, Option(help="The checkpoint.")] = Path("summary_tokens.safetensors"),
+    num_groups: Count = GROUPS,
+    mix: Mix = None,
+    data: Data = None,
+    answer_format: o.AnswerFormat = None,
+    subsample: Subsample = False,
+    tokens: Annotated[int, Option(help="K, the number of summary tokens.")] = 6,
+    pooling: Pooling = Pooling.mean,
+    replace_eos: Annotated[
+        bool, o.flag("replace_eos", "Put the tokens in place of EOS, not after it.")
+    ] = False,
+    epochs: Annotated[int, Option(min=1)] = 3,
+    learning_rate: Annotated[
+        float | None, o.flag("learning_rate", "Default 5e-3; a sentence encoder's 2e-5.")
+    ] = None,
+    memory_gb: Annotated[float, o.flag("memory_gb", "For cached keys and values.")] = 8,
+    seed: int = 0,
+    sentence_encoder: Annotated[
+        o.Text, o.flag("sentence_encoder", "Fine-tune this one instead, for sbert.")
+    ] = None,
+) -> None:
+    """Train summary tokens for a model."""
+    given = o.task_options_among(locals())
+    from lsc_eval.summary import sentences, trainer
+    from lsc_eval.summary.encoder import GroupEncoder
+
+    training = trainer.Training(
+        tokens, pooling.value, epochs, learning_rate or trainer.Training.learning_rate, seed
+    )
+    models = o.models_from(model, model_args)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not (sentence_encoder or models.own):
+        raise InputError("Training needs a local model: name it with --model.")
+    if not groups:
+        groups = [output.with_suffix(".groups.jsonl")]
+        _collect(
+            models,
+            groups[0],
+            num_groups,
+            mix,
+            given,
+            collection.Recipe(seed=seed, subsample=subsample),
+        )
+    loaded = [group for path in groups for group in read_groups(path)]
+    if sentence_encoder:
+        folder = output.with_suffix("") if output.suffix == ".safetensors" else output
+        sentences.fine_tune(
+            sentence_encoder, loaded, folder, epochs, learning_rate or sentences.LEARNING_RATE, seed
+        )
+        print(
+            f"The encoder is in {folder}. Use it as the selector {{name: sbert, encoder: {folder}}}."
+        )
+    elif reader := models.reader():
+        trainer.train(
+            GroupEncoder(reader, not replace_eos, memory_gb * 2**30), loaded, training, output
+        )
+        print(f"The tokens are in {output}. Use them with --summary-tokens {output}.")
+
+
+def lens(
+    question: Annotated[str, Option()],
+    response: Annotated[str, Option()],
+    model: o.Model = None,
+    model_args: o.ModelArgs = "",
+    summary_tokens: o.SummaryTokens = None,
+    allow_base_tokens: o.AllowBase = None,
+    top: Annotated[int, Option(min=1, max=100, help="Tokens per position.")] = 3,
+) -> None:
+    """Print the likeliest next tokens at each summary position."""
+    from lsc_eval.summary.lens import top_tokens
+    from lsc_eval.summary.sources import find_tokens
+
+    if (reader := o.models_from(model, model_args).reader()) is None:
+        raise InputError("Name a local model with --model.")
+    if (tokens := find_tokens(reader, summary_tokens, bool(allow_base_tokens))) is None:
+        raise InputError(f"{reader.name} has no summary tokens. Give them with --summary-tokens.")
+    for position, likeliest in enumerate(top_tokens(reader, tokens, question, response, top), 1):
+        print(f"{position}: " + "  ".join(f"{token!r} {chance:.2f}" for token, chance in likeliest))

@@ -1,0 +1,1 @@
+"""From a result folder to its summary, leaderboard, plots and page."""

@@ -1,0 +1,118 @@
+"""The leaderboard's section on one run."""
+
+import json
+from collections.abc import Iterator
+
+from lsc_eval.metrics.statistics import LEVEL
+from lsc_eval.reports.markdown import figure, section, table, text
+from lsc_eval.reports.runs import Run
+from lsc_eval.reports.summary import CALIBRATION, COSTS, Summary
+
+CUT_LIMIT = 0.05
+SHOWN_SETTINGS = (
+    *("num_samples", "temperature", "top_p", "top_k", "max_tokens", "enable_thinking", "chat"),
+    *("stop_rule", "backend", "dtype", "answer_format", "answer_pattern", "weights", "questions"),
+    *("input", "limit"),
+)
+
+
+def metric_title(run: Run, metric: str) -> str:
+    judge = run["judges"].get(metric)
+    return text(f"{metric} (judge: {judge})" if judge else metric)
+
+
+def selector_title(run: Run, selector: str) -> str:
+    described, remarks = run["selectors"].get(selector, {}), []
+    if described.get("encoder") not in (None, run["model"]):
+        remarks.append(f"read by {described['encoder'].rpartition('/')[2]}")
+    if base := described.get("tokens_of_base_model"):
+        remarks.append(f"tokens of {base}")
+    if described.get("probabilities") == "raw":
+        remarks.append("raw probabilities")
+    return text(f"{selector} ({', '.join(remarks)})" if remarks else selector)
+
+
+def cut_share(run: Run) -> float:
+    return run.counts["cut"] / max(run.counts["responses"], 1)
+
+
+def _table(summary: Summary, metrics: list[str]) -> str:
+    run, rows = summary.run, []
+    for selector in (*run["selectors"], "random", "oracle"):
+        cells = [
+            (summary.rows.get((selector, m)), summary.winners.get(m) == selector) for m in metrics
+        ]
+        if any(row for row, _ in cells):
+            rows.append([selector_title(run, selector), *(figure(*cell) for cell in cells)])
+    return table(["Selector", *(metric_title(run, metric) for metric in metrics)], rows)
+
+
+def scores(summary: Summary) -> str:
+    run = summary.run
+    metrics = [m for m in summary.metrics if m not in COSTS or run["settings"].get("stop_rule")]
+    seeds = ", ".join(str(part["seed"]) for part in run.parts if part["seed"] is not None)
+    facts = f"{len(set(run.ids))} questions, N={run.num_samples}" + (
+        f", seed {seeds}" if seeds else ""
+    )
+    counts = {"cut": 0, "answerless": 0} | run.counts
+    listed = ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.items())
+    remarks = "\n".join(f"- {text(remark)}" for remark in (f"Counts: {listed}.", *_warnings(run)))
+    title = f"### {text(run.title)}: {text(run['model'])}"
+    return section(title, _table(summary, metrics), remarks, lead=f"{facts}.")
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if cut_share(run) > CUT_LIMIT:
+        yield f"⚠ {cut_share(run):.0%} of the responses were cut at the token limit."
+    if run.counts["trained_on"]:
+        yield f"⚠ The summary tokens were trained on {run.counts['trained_on']} of these questions."
+    if run["settings"].get("plain_answers") and run["task"] == "lsc_msmarco":
+        yield "⚠ Scored against MS MARCO's plain answers, not its well-formed ones."
+    for name, count in run.counts.items():
+        if name.startswith("fallback_"):
+            label = name.removeprefix("fallback_")
+            yield f"{label} fell back to the first response on {count / len(run.ids):.0%} of the questions."
+    yield from dict.fromkeys(note for part in run.parts for note in part["notes"])
+
+
+def time_overhead(run: Run, selector: str) -> float | None:
+    """As a share of sampling. Unknown if any sample came from the store."""
+    if run.counts["new_samples"] < run.counts["responses"]:
+        return None
+    own = sum(part["seconds"]["selectors"].get(selector, 0) for part in run.parts)
+    return float(own / sum(part["seconds"]["sampling"] for part in run.parts))
+
+
+def _differences(summary: Summary) -> str:
+    significant = [row for row in summary.comparisons if row["p_holm"] < LEVEL]
+    lines = []
+    for metric in dict.fromkeys(row["metric"] for row in significant):
+        beaten: dict[str, list[str]] = {}
+        for row in significant:
+            if row["metric"] == metric:
+                better, worse = (row["selector"], row["against"])[:: 1 if row["value"] > 0 else -1]
+                beaten.setdefault(better, []).append(worse)
+        claims = "; ".join(f"{better} over {', '.join(worse)}" for better, worse in beaten.items())
+        lines.append(f"- {text(f'Significant in {metric}: {claims}.')}")
+    return "\n".join(lines) or "No difference between selectors is significant."
+
+
+def _settings(run: Run) -> str:
+    settings = {k: run["settings"][k] for k in SHOWN_SETTINGS if run["settings"].get(k) is not None}
+    lines = [f"Settings: {', '.join(f'{k}={v}' for k, v in settings.items())}."]
+    lines += [f"{metric}: {method}." for metric, method in run["metrics"].items()]
+    for label, described in run["selectors"].items():
+        seconds = sum(part["seconds"]["selectors"].get(label, 0) for part in run.parts)
+        share = time_overhead(run, label)
+        cost = f"{seconds:.2f} s" + ("" if share is None else f", {share:.1%} of sampling")
+        shown = {name: value for name, value in described.items() if value not in (label, None)}
+        lines.append(f"{label}: {cost}. {json.dumps(shown, ensure_ascii=False) if shown else ''}")
+    listed = "\n".join(f"- {text(line)}" for line in lines)
+    return f"<details><summary>Settings and times</summary>\n\n{listed}\n\n</details>"
+
+
+def details(summary: Summary, plot: str | None) -> str:
+    measured = [m for m in CALIBRATION if any(metric == m for _, metric in summary.rows)]
+    picture = f"![Scores and calibration]({plot})" if plot else ""
+    blocks = (scores(summary), _differences(summary), _table(summary, measured), picture)
+    return "\n\n".join(filter(None, (*blocks, _settings(summary.run))))

@@ -1,0 +1,68 @@
+"""The machine-readable files beside the leaderboard."""
+
+import csv
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from lsc_eval.candidates import Candidate, Question
+from lsc_eval.metrics.trials import solution
+from lsc_eval.pipeline.results import read_outcomes
+from lsc_eval.reports.summary import FORMAT, Summary
+
+COLUMNS = (
+    *("model", "task", "run", "selector", "metric", "value", "ci_low", "ci_high", "n"),
+    *("unscored", "num_samples", "seeds", "seed_std", "judge"),
+)
+
+
+def file_name(*parts: object) -> str:
+    return "-".join(
+        re.sub(r"[^A-Za-z0-9_]+", "_", str(part))[:60] for part in parts if part is not None
+    )
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, list):
+        value = " ".join(map(str, value))
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
+
+
+def write_summary(folder: Path, summaries: Sequence[Summary]) -> None:
+    rows = [row for summary in summaries for row in summary.rows.values()]
+    comparisons = [row for summary in summaries for row in summary.comparisons]
+    calibrators = [
+        {"model": s.run["model"], "task": s.run["task"], "selector": selector, **asdict(fitted)}
+        for s in summaries
+        for selector, fitted in s.calibrators.items()
+    ]
+    for name, content in (
+        ("summary.json", {"rows": rows, "comparisons": comparisons}),
+        ("calibrators.json", {"calibrators": calibrators}),
+    ):
+        (folder / name).write_text(json.dumps({"format": FORMAT, **content}, indent=1) + "\n")
+    with (folder / "summary.csv").open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.writer(stream)
+        writer.writerows([COLUMNS, *([_cell(row.get(name)) for name in COLUMNS] for row in rows)])
+
+
+def write_programs(folder: Path) -> None:
+    """Each selector's choices, as the samples file that `evalplus.evaluate` takes."""
+    files = defaultdict(list)
+    for outcome in read_outcomes(folder):
+        row = outcome.question
+        if "pass@1" not in row["metrics"][0]:
+            continue
+        question = Question(row["id"], row["question"], "code", entry_point=row.get("entry_point"))
+        for selection in outcome.selections:
+            if selection["index"] is not None:
+                program = solution(Candidate(row["responses"][selection["index"]]), question)
+                name = file_name(row["task"], row["run"], row["seed"], selection["selector"])
+                files[name].append(json.dumps({"task_id": row["id"], "solution": program}) + "\n")
+    for name, lines in files.items():
+        (folder / "evalplus").mkdir(exist_ok=True)
+        (folder / "evalplus" / f"{name}.jsonl").write_text("".join(lines))

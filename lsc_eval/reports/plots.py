@@ -1,0 +1,128 @@
+"""The leaderboard's pictures."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lsc_eval.metrics import calibration
+from lsc_eval.reports.summary import Summary
+
+STYLE: Any = {
+    "text.parse_math": False,  # labels are users' text
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+MARKERS = "os^Dv"
+UNIT = (-0.03, 1.03)
+
+
+def _look(summary: Summary, selector: str) -> dict[str, Any]:
+    if selector not in summary.run["selectors"]:
+        return {"color": "0.55", "marker": "x" if selector == "random" else "+", "markersize": 5}
+    index = list(summary.run["selectors"]).index(selector)
+    shade = matplotlib.colormaps["tab20"]((2 * index + index // 10) % 20)
+    return {"color": shade, "marker": MARKERS[index % len(MARKERS)], "markersize": 4}
+
+
+def _scored(summary: Summary) -> list[str]:
+    names = (*summary.run["selectors"], "random", "oracle")
+    return [name for name in names if summary.value(name, summary.headline) is not None]
+
+
+def _scores(axes: Any, summary: Summary) -> None:
+    names = _scored(summary)
+    for height, name in enumerate(names):
+        row, look = summary.rows[name, summary.headline], _look(summary, name)
+        axes.hlines(height, row["ci_low"], row["ci_high"], color=look["color"])
+        axes.plot(row["value"], height, **look)
+    axes.set_yticks(range(len(names)), names)
+    axes.invert_yaxis()
+    axes.set(title="Score, with 95% interval", xlabel=summary.headline)
+
+
+def _by_majority(axes: Any, summary: Summary) -> None:
+    for name in (*summary.run["selectors"], "random"):
+        if summary.value(name, "consistency") is not None:
+            rows, hits, _ = summary.run.columns[name, "consistency"].scored()
+            sizes = np.array(summary.run.majorities)[rows]
+            seen = np.unique(sizes)
+            axes.plot(
+                seen, [hits[sizes == size].mean() for size in seen], lw=1, **_look(summary, name)
+            )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(
+        title="Consistency by majority size",
+        xlabel="largest class",
+        ylabel="consistency",
+        ylim=UNIT,
+    )
+
+
+def _reliability(axes: Any, summary: Summary) -> None:
+    axes.plot([0, 1], [0, 1], color="0.8", lw=1, ls="--")
+    for name, (confidence, correct) in summary.confidences.items():
+        said, right, counts = np.array(calibration.reliability(confidence, correct)).T
+        look = _look(summary, name)
+        axes.plot(said, right, lw=0.8, color=look["color"])
+        axes.scatter(
+            said, right, 5 + 90 * counts / counts.sum(), color=look["color"], marker=look["marker"]
+        )
+    axes.set(
+        title="Reliability (area: questions)",
+        xlabel="confidence",
+        ylabel="accuracy",
+        xlim=UNIT,
+        ylim=UNIT,
+    )
+
+
+def _coverage(axes: Any, summary: Summary) -> None:
+    for name, pair in summary.confidences.items():
+        axes.plot(*calibration.coverage(*pair), lw=1, markevery=[-1], **_look(summary, name))
+    axes.set(
+        title="Accuracy against coverage",
+        xlabel="share answered",
+        ylabel="accuracy",
+        xlim=UNIT,
+        ylim=UNIT,
+    )
+
+
+def plot_run(summary: Summary, path: Path) -> bool:
+    """False if there is nothing to draw. The first panel is the legend of the others."""
+    if not _scored(summary) or summary.headline == "samples_used":
+        return False
+    panels = [_scores]
+    panels += [_by_majority] if summary.value("random", "consistency") is not None else []
+    panels += [_reliability, _coverage] if summary.confidences else []
+    with matplotlib.rc_context(STYLE):
+        figure = Figure((1 + 3.1 * len(panels), 3.3), layout="constrained")
+        for axes, panel in zip(
+            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
+        ):
+            panel(axes, summary)
+        figure.suptitle(summary.run.title)
+        figure.savefig(path, dpi=100)
+    return True
+
+
+def plot_against_n(members: Sequence[Summary], path: Path) -> bool:
+    last = members[-1]
+    if not _scored(last):
+        return False
+    with matplotlib.rc_context(STYLE):
+        figure = Figure((6, 3.3), layout="constrained")
+        axes, sizes = figure.subplots(), [s.run.num_samples for s in members]
+        for name in _scored(last):
+            values = np.array([s.value(name, last.headline) for s in members], dtype=float)
+            axes.plot(sizes, values, lw=1, label=name, **_look(last, name))
+        axes.set(title=last.run.title, xlabel="samples (N)", ylabel=last.headline, xticks=sizes)
+        figure.legend(loc="outside right center", frameon=False)
+        figure.savefig(path, dpi=100)
+    return True

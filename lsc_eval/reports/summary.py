@@ -1,0 +1,182 @@
+"""A run's figures, each with its interval, and the paired comparisons between selectors."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lsc_eval.candidates import Array
+from lsc_eval.metrics import calibration, statistics
+from lsc_eval.metrics.calibrator import Calibrator
+from lsc_eval.metrics.scorers import BLEU_COUNTS
+from lsc_eval.metrics.statistics import BLEU_ORDERS, LEVEL, Estimate
+from lsc_eval.reports.runs import CONFIDENCE, CORRECT, Run
+
+FORMAT = 1
+COSTS = ("samples_used", "tokens_used")
+CALIBRATION = (
+    "ece",
+    "ece_minmax",
+    "ece_calibrated",
+    "brier",
+    "brier_calibrated",
+    "brier_constant",
+    "auroc",
+)
+UNTESTED = (*COSTS, BLEU_COUNTS, "reasoning_consistency")
+HEADLINE = ("exact_match", "pass@1", "truth", "bertscore", "semantic_similarity", "rougeL")
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Summary:
+    run: Run
+    rows: dict[tuple[str, str], Row] = field(default_factory=dict)
+    comparisons: list[Row] = field(default_factory=list)
+    winners: dict[str, str] = field(default_factory=dict)
+    calibrators: dict[str, Calibrator] = field(default_factory=dict)
+    confidences: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        run = self.run
+        self.clusters = np.unique(run.clusters, return_inverse=True)[1]
+        self.questions = np.unique(run.ids, return_inverse=True)[1]
+        self.seeds = np.unique(list(map(str, run.seeds)), return_inverse=True)[1]
+        for selector in [*run["selectors"], "random", "oracle", *run.paths]:
+            for metric in run.metrics:
+                self._add_metric(selector, metric)
+            if (selector, CONFIDENCE) in run.columns:
+                self._add_calibration(selector)
+        for metric in run.metrics:
+            if metric not in UNTESTED:
+                self._compare(metric)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(dict.fromkeys(metric for _, metric in self.rows if metric not in CALIBRATION))
+
+    @property
+    def headline(self) -> str:
+        """The metric that stands for the task."""
+        scored = [
+            m
+            for m in self.metrics
+            if any(self.value(s, m) is not None for s in self.run["selectors"])
+        ]
+        return next(m for m in (*HEADLINE, *self.metrics) if m in (scored or self.metrics))
+
+    def value(self, selector: str, metric: str) -> float | None:
+        return self.rows.get((selector, metric), {}).get("value")
+
+    def _identity(self) -> Row:
+        return {"model": self.run["model"], "task": self.run["task"], "run": self.run["run"]}
+
+    def _put(
+        self, selector: str, metric: str, estimate: Estimate | None, rows: Array, unscored: int
+    ) -> Row:
+        row = self.rows[selector, metric] = self._identity() | {
+            "selector": selector,
+            "metric": metric,
+        }
+        row |= _interval(estimate)
+        row |= {"n": len(np.unique(self.questions[rows.astype(int)])), "unscored": unscored}
+        seeds = sorted({part["seed"] for part in self.run.parts} - {None})
+        row |= {"num_samples": self.run.num_samples, "seeds": seeds, "seed_std": None}
+        if metric in self.run["judges"] or (
+            metric in CALIBRATION and "truth" in self.run["judges"]
+        ):
+            row["judge"] = self.run["judges"].get(metric, self.run["judges"].get("truth"))
+        return row
+
+    def _add_metric(self, selector: str, metric: str) -> None:
+        names = list(BLEU_ORDERS) if metric == BLEU_COUNTS else [metric]
+        if (selector, metric) not in self.run.columns:
+            if selector in self.run["selectors"]:  # not applicable
+                for name in names:
+                    self._put(selector, name, None, np.array([]), 0)
+            return
+        rows, values, unscored = self.run.columns[selector, metric].scored()
+        for name in names:
+            if not len(rows):
+                self._put(selector, name, None, rows, unscored)
+                continue
+            point: Callable[[Array], Any] = np.mean
+            if name in BLEU_ORDERS:
+                bleu = partial(statistics.corpus_bleu, order=BLEU_ORDERS[name])
+                estimate, point = (
+                    statistics.bootstrap(values, self.clusters[rows], bleu),
+                    partial(_whole, bleu),
+                )
+            else:
+                estimate = statistics.mean(values, self.clusters[rows], share=name not in COSTS)
+            row = self._put(selector, name, estimate, rows, unscored)
+            by_seed = [
+                point(values[self.seeds[rows] == seed]) for seed in np.unique(self.seeds[rows])
+            ]
+            row["seed_std"] = float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None
+
+    def _add_calibration(self, selector: str) -> None:
+        rows, confidence, correct = self.run.paired((selector, CONFIDENCE), (selector, CORRECT))
+        if not len(rows):
+            return
+        unscored = self.run.columns[selector, CORRECT].scored()[2]
+        self.confidences[selector] = confidence, correct
+        self.calibrators[selector] = calibration.fit_platt(confidence, correct)
+        soft_mean = self.run["selectors"][selector].get("rule") == "soft_mean"
+        for name, estimate in _calibration(confidence, correct, self.clusters[rows], soft_mean):
+            self._put(selector, name, estimate, rows, unscored)
+
+    def _compare(self, metric: str) -> None:
+        """All pairs, `random` included, corrected by Holm. A winner beats every other."""
+        names = [s for s in (*self.run["selectors"], "random") if self.value(s, metric) is not None]
+        names.sort(key=lambda selector: -(self.value(selector, metric) or 0))
+        found = []
+        for first, second in combinations(names, 2):
+            rows, a, b = self.run.paired((first, metric), (second, metric))
+            if len(rows):
+                clusters = self.clusters[rows]
+                row = self._identity() | {"metric": metric, "selector": first, "against": second}
+                row |= _interval(statistics.mean(a - b, clusters))
+                found.append(row | {"p": statistics.paired_p(a - b, clusters)})
+        for row, adjusted in zip(found, statistics.holm([row["p"] for row in found]), strict=True):
+            row["p_holm"] = adjusted
+        self.comparisons += found
+        wins = [
+            r for r in found if r["selector"] == names[0] and r["p_holm"] < LEVEL and r["value"] > 0
+        ]
+        if wins and len(wins) == len(names) - 1:
+            self.winners[metric] = names[0]
+
+
+def _whole(statistic: Callable[[Array], Array], terms: Array) -> float:
+    return float(statistic(terms.sum(0)[None])[0])
+
+
+def _interval(estimate: Estimate | None) -> Row:
+    values = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
+    rounded = [None if value is None else round(value, 10) for value in values]
+    return dict(zip(("value", "ci_low", "ci_high"), rounded, strict=True))
+
+
+def _calibration(
+    confidence: Array, correct: Array, clusters: Array, soft_mean: bool
+) -> Iterator[tuple[str, Estimate | None]]:
+    calibrated = calibration.cross_calibrated(confidence, correct, clusters)
+    yield "ece", calibration.ece(confidence, correct, clusters)
+    if soft_mean:
+        yield "ece_minmax", calibration.ece(calibration.min_max(confidence), correct, clusters)
+    yield "brier", calibration.brier(confidence, correct, clusters)
+    for name, measure in (("ece", calibration.ece), ("brier", calibration.brier)):
+        yield (
+            f"{name}_calibrated",
+            None if calibrated is None else measure(calibrated, correct, clusters),
+        )
+    yield (
+        "brier_constant",
+        calibration.brier(np.full(len(correct), correct.mean()), correct, clusters),
+    )
+    yield "auroc", calibration.auroc(confidence, correct, clusters)
