@@ -42,7 +42,8 @@ def judge(
             lines = read_labelled(check, rubric, limit)
             figures, unscored = agreement(client, rubric, lines)
             print(
-                f"{rubric.metric}, judged by {client.model_for(rubric)}: {len(lines)} answers, {unscored} unscored"
+                f"{rubric.metric}, judged by {client.model_for(rubric)}: "
+                f"{len(lines)} answers, {unscored} unscored"
             )
             for name, estimate in figures.items():
                 print(f"{name} {estimate.value:.3f} ({estimate.low:.3f}, {estimate.high:.3f})")

@@ -165,9 +165,7 @@ def train(
         sentences.fine_tune(
             sentence_encoder, loaded, folder, epochs, learning_rate or sentences.LEARNING_RATE, seed
         )
-        print(
-            f"The encoder is in {folder}. Use it as the selector {{name: sbert, encoder: {folder}}}."
-        )
+        print(f"The encoder is in {folder}. As a selector: {{name: sbert, encoder: {folder}}}.")
     elif reader := models.reader():
         trainer.train(
             GroupEncoder(reader, not replace_eos, memory_gb * 2**30), loaded, training, output

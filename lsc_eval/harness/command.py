@@ -2,10 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from lm_eval._cli import HarnessCLI
 from lm_eval.config.evaluate_config import EvaluatorConfig
+from lm_eval.tasks import TaskManager
 from lm_eval.utils import setup_logging
 
 from lsc_eval.errors import InputError
@@ -41,11 +44,19 @@ class Harness:
     def option(self, name: str) -> Any:
         return getattr(self.parsed, name, None) or self.config.get(name)
 
+    def _only_our_tasks(self) -> bool:
+        """Then lm-eval need not spend ten seconds indexing its own."""
+        folder, tasks = shipped("tasks"), self.option("tasks")
+        ours = {name for f in folder.glob("*.yaml") for name in (f"lsc_{f.stem}", str(f))}
+        return all(isinstance(task, str) and task in ours for task in tasks)
+
     def run(self, options: dict[str, Any], output: str) -> None:
         setup_logging()
         self.parsed.metadata, self.parsed.output_path = self.metadata | options, output
+        manager = partial(TaskManager, include_defaults=not self._only_our_tasks())
         try:
-            self.cli.execute(self.parsed)
+            with patch("lm_eval.tasks.TaskManager", manager):
+                self.cli.execute(self.parsed)
         except ValueError as error:
             if str(error).startswith(("Tasks not found", "Attempted to run task")):
                 raise InputError(

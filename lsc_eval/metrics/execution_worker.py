@@ -27,7 +27,7 @@ def _load(dataset: str, path: str | None) -> tuple[str, dict[str, Any]]:
 
 
 def _test(job: tuple[str, dict[str, Any], list[str]]) -> list[dict[str, str]]:
-    """evalplus's own check. Its `get_groundtruth` is avoided, as it caches a subset as the whole."""
+    """evalplus's own check. Its `get_groundtruth` would cache a subset as the whole set."""
     from evalplus.config import DEFAULT_MIN_TIME_LIMIT
     from evalplus.eval import untrusted_check
     from evalplus.eval._special_oracle import MBPP_OUTPUT_NOT_NONE_TASKS

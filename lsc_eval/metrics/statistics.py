@@ -1,8 +1,9 @@
 """Intervals and paired tests. The unit is a cluster: a question, or a group of related ones,
 with all its seeds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -89,3 +90,31 @@ def holm(p_values: Sequence[float]) -> list[float]:
     scaled = np.array(p_values)[order] * np.arange(len(order), 0, -1)
     adjusted[order] = np.maximum.accumulate(scaled).clip(max=1)
     return list(adjusted.tolist())
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: str
+    second: str
+    differences: Array
+    clusters: Array
+    p: float
+    p_holm: float
+
+
+def compare(
+    scores: Mapping[str, tuple[Array, Array]], clusters: Array
+) -> tuple[list[Comparison], str | None]:
+    """Every pair of selectors, on the (rows, values) that both have, and the selector that
+    beats all others after Holm's correction, if there is one."""
+    names = sorted(scores, key=lambda name: -scores[name][1].mean())
+    pairs = []
+    for first, second in combinations(names, 2):
+        (a_rows, a), (b_rows, b) = scores[first], scores[second]
+        rows, in_a, in_b = np.intersect1d(a_rows, b_rows, return_indices=True)
+        if len(rows):
+            pairs.append((first, second, a[in_a] - b[in_b], clusters[rows]))
+    raw = [paired_p(differences, own) for _, _, differences, own in pairs]
+    found = [Comparison(*pair, p, q) for pair, p, q in zip(pairs, raw, holm(raw), strict=True)]
+    wins = sum(c.first == names[0] and c.p_holm < LEVEL and c.differences.sum() > 0 for c in found)
+    return found, names[0] if 0 < wins == len(names) - 1 else None

@@ -82,7 +82,10 @@ class Evaluation:
             "languages": [c.language for c in candidates if c.path],
         }
         row = {
-            "task": self.task, "id": question.id, "seed": self.seed, "run": self.key,
+            "task": self.task,
+            "id": question.id,
+            "seed": self.seed,
+            "run": self.key,
             "question": question.text,
             "responses": [candidate.text for candidate in candidates],
             "reference": reference.text,
@@ -101,7 +104,10 @@ class Evaluation:
 
     def part(self) -> Part:
         return {
-            "run": self.key, "family": self.family, "task": self.task, "seed": self.seed,
+            "run": self.key,
+            "family": self.family,
+            "task": self.task,
+            "seed": self.seed,
             "model": self.model,
             "settings": self.settings,
             "selectors": self.selectors,

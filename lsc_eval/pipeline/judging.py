@@ -73,7 +73,8 @@ def judge_outcomes(
     part["judges"] |= {r.metric: judge.model_for(r) if judge else None for r in rubrics}
     if judge and before is not None:
         part["counts"]["judge_unscored"] = verdicts.count(None)
-        part["counts"] |= {f"judge_{name}": n for name, n in (judge.usage - before).items()}
+        for name, used in (judge.usage - before).items():
+            part["counts"][f"judge_{name}"] = part["counts"].get(f"judge_{name}", 0) + used
 
 
 def judge_folder(judge: Judge, folder: Path, names: Sequence[str]) -> None:

@@ -71,7 +71,8 @@ def _warnings(run: Run) -> Iterator[str]:
     for name, count in run.counts.items():
         if name.startswith("fallback_"):
             label = name.removeprefix("fallback_")
-            yield f"{label} fell back to the first response on {count / len(run.ids):.0%} of the questions."
+            share = count / len(run.ids)
+            yield f"{label} fell back to the first response on {share:.0%} of the questions."
     yield from dict.fromkeys(note for part in run.parts for note in part["notes"])
 
 

@@ -136,7 +136,7 @@ def overview(summaries: Sequence[Summary]) -> Iterator[str]:
                 section("### Results per benchmark", _across(own, None)),
                 section("### Consistency", _across(own, "consistency")),
                 section("### Expected calibration error", _across(own, "ece")),
-                lead="⚠: over 5% of the responses were cut. †: see the remark in the task's own table.",
+                lead="⚠: over 5% of the responses were cut. †: see the task's own table.",
             )
 
 

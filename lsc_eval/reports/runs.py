@@ -118,7 +118,8 @@ def load_runs(folder: Path) -> list[Run]:
         for metric, judge in part["judges"].items():
             if judge and run["judges"].get(metric) not in (None, judge):
                 raise InputError(
-                    f"The seeds of {part['task']} have different judges. Run `lsc-eval judge {folder}`."
+                    f"The seeds of {part['task']} have different judges. "
+                    f"Run `lsc-eval judge {folder}`."
                 )
             run["judges"][metric] = judge or run["judges"].get(metric)
     for outcome in read_outcomes(folder):

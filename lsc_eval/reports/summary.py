@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from lsc_eval.candidates import Array
 from lsc_eval.metrics import calibration, statistics
 from lsc_eval.metrics.calibrator import Calibrator
 from lsc_eval.metrics.scorers import BLEU_COUNTS
-from lsc_eval.metrics.statistics import BLEU_ORDERS, LEVEL, Estimate
+from lsc_eval.metrics.statistics import BLEU_ORDERS, Estimate
 from lsc_eval.reports.runs import CONFIDENCE, CORRECT, Run
 
 FORMAT = 1
@@ -131,25 +130,18 @@ class Summary:
             self._put(selector, name, estimate, rows, unscored)
 
     def _compare(self, metric: str) -> None:
-        """All pairs, `random` included, corrected by Holm. A winner beats every other."""
-        names = [s for s in (*self.run["selectors"], "random") if self.value(s, metric) is not None]
-        names.sort(key=lambda selector: -(self.value(selector, metric) or 0))
-        found = []
-        for first, second in combinations(names, 2):
-            rows, a, b = self.run.paired((first, metric), (second, metric))
-            if len(rows):
-                clusters = self.clusters[rows]
-                row = self._identity() | {"metric": metric, "selector": first, "against": second}
-                row |= _interval(statistics.mean(a - b, clusters))
-                found.append(row | {"p": statistics.paired_p(a - b, clusters)})
-        for row, adjusted in zip(found, statistics.holm([row["p"] for row in found]), strict=True):
-            row["p_holm"] = adjusted
-        self.comparisons += found
-        wins = [
-            r for r in found if r["selector"] == names[0] and r["p_holm"] < LEVEL and r["value"] > 0
-        ]
-        if wins and len(wins) == len(names) - 1:
-            self.winners[metric] = names[0]
+        scores = {
+            selector: self.run.columns[selector, metric].scored()[:2]
+            for selector in (*self.run["selectors"], "random")
+            if self.value(selector, metric) is not None
+        }
+        found, winner = statistics.compare(scores, self.clusters)
+        for c in found:
+            row = self._identity() | {"metric": metric, "selector": c.first, "against": c.second}
+            row |= _interval(statistics.mean(c.differences, c.clusters))
+            self.comparisons.append(row | {"p": c.p, "p_holm": c.p_holm})
+        if winner:
+            self.winners[metric] = winner
 
 
 def _whole(statistic: Callable[[Array], Array], terms: Array) -> float:

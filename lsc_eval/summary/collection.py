@@ -24,6 +24,7 @@ SHORT_FORM = ("gsm8k", "math", "triviaqa", "commonsense_qa")
 LONG_FORM = ("mmlu_stepwise", "mmlu_brief")
 FILTERS = ("no answers", "no agreeing pair", "singletons", "dominant answer")
 MIN_ROUND, MAX_ROUND = 4, 64  # questions per source
+UNSHAPED = Settings(temperature=1, top_p=1)
 MIN_FOLLOWING = 0.7
 GIVE_UP = 20  # questions tried for each group wanted
 _NAMES_A_LETTER = re.compile(
@@ -33,7 +34,7 @@ _NAMES_A_LETTER = re.compile(
 
 @dataclass(frozen=True)
 class Recipe:
-    settings: Settings = field(default_factory=lambda: Settings(temperature=1, top_p=1))
+    settings: Settings = UNSHAPED
     num_samples: int = 10
     seed: int = 0
     subsample: bool = False

@@ -40,7 +40,7 @@ class Training:
     def __post_init__(self) -> None:
         if not 0 < self.tokens < PROBE_ROOM or self.epochs < 1 or not self.learning_rate > 0:
             raise InputError(
-                f"Training needs 1 to {PROBE_ROOM - 1} tokens, an epoch and a learning rate above 0."
+                f"Training needs 1 to {PROBE_ROOM - 1} tokens, an epoch and a learning rate."
             )
 
 

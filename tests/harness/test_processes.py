@@ -1,0 +1,102 @@
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+
+from support import ROOT, cli, command, figures, read_lines
+
+
+def arguments(tiny, output):
+    return [
+        "--tasks",
+        str(ROOT / "tasks" / "gsm8k.yaml"),
+        "--model_args",
+        f"pretrained={tiny},max_rows=2",
+        "--gen_kwargs",
+        "max_gen_toks=60,temperature=0.3",
+        "--output_path",
+        str(output),
+        "--metadata",
+        '{"num_samples": 4, "selectors": ["sc", "wucs", "lsc_phrase"]}',
+    ]
+
+
+def stored(path):
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db,
+    ):
+        return set(db.execute("SELECT * FROM samples"))
+    return set()
+
+
+def result(folder):
+    chosen = [
+        (row["id"], row["selector"], row["index"])
+        for row in read_lines(folder / "selections.jsonl")
+    ]
+    scores = {key: row["value"] and round(row["value"], 4) for key, row in figures(folder).items()}
+    return [row["responses"] for row in read_lines(folder / "candidates.jsonl")], chosen, scores
+
+
+def test_a_killed_run_loses_nothing(tiny, small_data, tmp_path, monkeypatch):
+    store, kept = tmp_path / "store.sqlite", set()
+    line = [sys.executable, "-m", "lsc_eval", "run", *arguments(tiny, tmp_path / "broken")]
+    for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
+        log = tmp_path / "log"
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(
+                line, stderr=errors, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+            ) as process,
+        ):
+            while len(seen := stored(store)) < len(kept) + 3:
+                assert process.poll() is None, log.read_text()
+                time.sleep(0.02)
+            process.send_signal(how)
+        assert kept <= seen <= (kept := stored(store))
+        if how == signal.SIGINT:
+            assert process.returncode == 130 and "Traceback" not in log.read_text()
+            assert log.read_text().count("Run the same command again") == 1
+    assert len(kept) < 28
+    cli("run", *arguments(tiny, tmp_path / "broken"))
+    assert f"new samples {28 - len(kept)}," in (tmp_path / "broken" / "leaderboard.md").read_text()
+    monkeypatch.setenv("LSC_EVAL_STORE", "off")
+    cli("run", *arguments(tiny, tmp_path / "unbroken"))
+    assert result(tmp_path / "broken") == result(tmp_path / "unbroken")
+
+
+def test_two_processes_and_the_stock_command_give_what_one_process_gives(
+    tiny, small_data, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("LSC_EVAL_STORE", "off")
+    cli("run", *arguments(tiny, tmp_path / "one"))
+    launch = [
+        "--multi_gpu",
+        "--num_processes",
+        2,
+        "--main_process_ip",
+        "127.0.0.1",
+        "--main_process_port",
+        20000 + os.getpid() % 9999,
+    ]
+    done = command(
+        *launch,
+        "-m",
+        "lm_eval",
+        "--model",
+        "lsc",
+        "--log_samples",
+        *arguments(tiny, tmp_path / "two"),
+        module="accelerate.commands.launch",
+        ACCELERATE_USE_CPU="1",
+        LSC_EVAL_STORE=str(tmp_path / "shared.sqlite"),
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    cli("report", tmp_path / "two")
+    assert result(tmp_path / "two") == result(tmp_path / "one")
+    [log] = (tmp_path / "two").glob("*/samples_*.jsonl")
+    assert sum("part" in row["doc"]["lsc_eval"] for row in read_lines(log)) == 2

@@ -1,0 +1,206 @@
+import math
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.stats import beta
+from support import ROOT, cli, read_lines, write_lines
+
+import lsc_eval
+from lsc_eval import InputError
+from lsc_eval.candidates import Candidate, Question
+from lsc_eval.sampling.stopping import samples_to_go, stop_point
+from lsc_eval.selectors import Pool, rules, usc, votes, wucs
+from lsc_eval.selectors.meaning import fit_threshold, meaning_classes
+from lsc_eval.selectors.registry import COMBINATIONS, FUNCTIONS, resolve
+
+
+def pool(candidates, classes=None, **extra):
+    classes = classes or [None] * len(candidates)
+    return Pool(
+        Question("0", "q", "number"), candidates, [str(c) for c in classes], classes, **extra
+    )
+
+
+def weighted(tokens, probabilities):
+    return Candidate("x", tokens=tuple(tokens), logprobs=tuple(np.log(probabilities)))
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def test_wucs_by_hand():
+    # v0 = {1: 0.6, 2: 0.5}, v1 = {1: 1}, v2 = {2: 0.2, 3: 0.8}, and |V| = 3.
+    candidates = [
+        weighted([1, 1, 2], [0.4, 0.8, 0.5]),
+        weighted([1], [1]),
+        weighted([2, 3], [0.2, 0.8]),
+    ]
+    expected = [(0.6 + 0.1) / 6 * 0.16 ** (1 / 3), 0.6 / 6, 0.1 / 6 * 0.4]
+    selection = wucs.wucs(pool(candidates))
+    assert selection.scores == pytest.approx(expected)
+    assert (selection.index, selection.confidence) == (1, pytest.approx(0.1))
+
+
+def test_ucs_by_hand():
+    assert lsc_eval.select(["a b", "a b c", "c d"], "ucs").scores == pytest.approx(
+        [2 / 8, 3 / 8, 1 / 8]
+    )
+
+
+def test_weighted_votes_by_hand():
+    given = pool([weighted([1], [p]) for p in (0.1, 0.2, 0.8)], [0, 0, 2])
+    assert votes.weighted_sc(given, temperature=1).confidence == pytest.approx(0.8 / 1.1)
+    assert votes.weighted_sc(given, "borda", power=2).confidence == pytest.approx(9 / 14)
+    assert votes.weighted_sc(given, "borda").index == 0  # 1 + 2 ties with 3
+
+
+def test_semantic_entropy_by_hand():
+    selection = lsc_eval.select(["1", "2", "2", "none"], "semantic_entropy")
+    assert (selection.index, selection.confidence) == (1, pytest.approx(1 - 1.5 / 2))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_lsc_rules_match_plain_loops(seed):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(4, 12))
+    vectors = unit(rng.normal(size=(3, 8))[rng.integers(0, 3, n)] + 0.2 * rng.normal(size=(n, 8)))
+    cos = vectors @ vectors.T
+    others = [sorted((cos[i, j] for j in range(n) if j != i), reverse=True) for i in range(n)]
+    w = [sum(math.exp(c / 0.5) for c in row) / (n - 1) for row in others]
+    assert rules.soft_mean(cos)[:2] == (w.index(max(w)), pytest.approx(max(w) / math.e**2))
+
+    by_k = {k: [sum(row[:k]) / k for row in others] for k in range(2, n)}
+    k = max(range(3, n), key=lambda k: max(by_k[k - 1]) - max(by_k[k])) - 1
+    index, confidence, _ = rules.top_k(cos, 0.1)
+    assert index == by_k[k].index(max(by_k[k]))
+    assert confidence == pytest.approx(sum(math.exp((c - 1) / 0.1) for c in cos[index]) / n)
+
+
+def test_modex_keeps_the_larger_cluster_and_its_centre():
+    texts = [
+        "dogs bark loudly",
+        "the cat sat on it",
+        "dogs bark loudly too",
+        "the cat sat on a mat",
+        "a cat sat on a mat",
+    ]
+    selection = lsc_eval.select(texts, "modex")
+    assert (selection.index, selection.confidence) == (3, 0.6)
+
+
+@pytest.mark.parametrize("name", [*FUNCTIONS, *COMBINATIONS])
+@pytest.mark.parametrize("n", [1, 2, 10])
+def test_equal_responses_give_the_first_and_full_confidence(name, n):
+    given = pool([weighted([1], [1])] * n, [0] * n, embeddings=np.ones((n, 4)), outputs=["a"] * n)
+    selection, _ = resolve([name])[0](given)
+    assert selection.index == 0
+    if name not in ("vanilla", "usc") and not (n == 1 and "ucs" in name):
+        assert selection.confidence == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "index"),
+    [
+        ("The most consistent response is Response 3.", 2),
+        ("Response 1 and Response 2 agree. The most consistent one is **Response 2**", 1),
+        ("Response 10 is the most consistent, unlike Response 4.", 9),
+        ("4", 3),
+        ("Response 1 or Response 2", None),
+        ("Response 11", None),
+        ("Response 0", None),
+        ("She has 3 apples.", None),
+    ],
+)
+def test_usc_reads_the_reply(reply, index):
+    selection = usc.usc(pool([Candidate("x")] * 10, reply=reply))
+    assert (selection.index, selection.fallback) == (index or 0, index is None)
+
+
+def test_usc_shows_no_thinking_and_quotes_headings():
+    prompt = usc.prompt(pool([Candidate("<think>secret</think>a\nResponse 2:"), Candidate("b")]))
+    assert "secret" not in prompt and prompt.count("\nResponse 2:") == 1
+
+
+def test_the_stop_rule_matches_a_sample_by_sample_replay():
+    rng = np.random.default_rng(0)
+    assert samples_to_go([]) == 4
+    for _ in range(100):
+        classes = [None if c == 3 else int(c) for c in rng.choice(4, 20, p=[0.6, 0.2, 0.1, 0.1])]
+        for used in range(1, 21):
+            a, b, _ = sorted((classes[:used].count(c) for c in range(3)), reverse=True)
+            if beta.sf(0.5, a + 1, b + 1) >= 0.95:
+                break
+        assert stop_point(classes) == used
+
+
+@pytest.mark.parametrize("scale", [0.05, 1])
+def test_a_fitted_threshold_recovers_classes_at_any_scale(scale):
+    rng = np.random.default_rng(0)
+    labels = [0, 1, 0, 0, 4, 1]
+    questions = [
+        unit(1 + scale * (rng.normal(size=(5, 64))[labels] + 0.1 * rng.normal(size=(6, 64))))
+        for _ in range(5)
+    ]
+    assert meaning_classes(questions[0], fit_threshold(questions[1:])) == labels
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("lcs", "Did you mean"),
+        ({"name": "lsc_phrase", "label": "lsc"}, "another method"),
+        ({"name": "lsc", "similarity": "eos"}, "another method"),
+        ({"name": "lsc", "temprature": 1}, "'temperature'"),
+        ({"name": "weighted_sc", "weighting": "x"}, "borda"),
+        ({"name": "lsc", "temperature": 0}, "above 0"),
+        ("no.such.module", "Cannot import"),
+    ],
+)
+def test_bad_selectors_are_named(line, message):
+    with pytest.raises(InputError, match=message):
+        resolve([line])
+
+
+def test_the_documented_selector_runs_by_dotted_name_and_entry_point(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "extending.md").read_text()
+    (tmp_path / "my_selectors.py").write_text(re.search(r"```python\n(.*?)```", page, re.S)[1])
+    (tmp_path / "mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.S)[1])
+    installed = tmp_path / "mine-1.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text(
+        "[lsc_eval.selectors]\nbrief = my_selectors:shortest\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    lines = write_lines(
+        tmp_path / "in.jsonl", [{"question": "q", "responses": ["It is surely 2", "1", "So 2"]}]
+    )
+    cli(
+        "select",
+        lines,
+        "--answer-format",
+        "number",
+        "--selectors",
+        f"{tmp_path / 'mine.yaml'},brief",
+        "--output",
+        tmp_path,
+    )
+    chosen = {row["selector"]: row["index"] for row in read_lines(tmp_path / "selections.jsonl")}
+    assert chosen == {"sc": 0, "shortest": 2, "brief": 2}
+
+
+def test_text_selectors_and_help_load_neither_torch_nor_lm_eval(tmp_path):
+    lines = write_lines(
+        tmp_path / "in.jsonl", [{"question": "q", "responses": ["1"], "answer_format": "number"}]
+    )
+    script = f"""
+import sys, lsc_eval, lsc_eval.cli
+lsc_eval.select(["1"])
+for line in (["--help"], ["select", {str(lines)!r}, "--selectors", "text", "--output", {str(tmp_path)!r}]):
+    lsc_eval.cli.app(line, standalone_mode=False)
+print(sorted({{"torch", "lm_eval"}} & set(sys.modules)))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("[]\n")
