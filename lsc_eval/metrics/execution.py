@@ -63,6 +63,10 @@ def _problems(dataset: str) -> Any:
     return _catalogue(dataset, str(path) if path else None)
 
 
+def problems_file(dataset: str) -> str:
+    return str(_problems(dataset)["path"])
+
+
 def problem_prompts(dataset: str) -> list[dict[str, str]]:
     """Each problem's `task_id`, `prompt` and `entry_point`, without its tests."""
     return list(_problems(dataset)["problems"])
@@ -70,7 +74,7 @@ def problem_prompts(dataset: str) -> list[dict[str, str]]:
 
 def run_tests(dataset: str, solutions: Sequence[tuple[str, str]]) -> list[dict[str, str]]:
     """For each (task id, program): "pass", "fail" or "timeout" under `base` and `plus`."""
-    path = _problems(dataset)["path"]
+    path = problems_file(dataset)
     request = {"action": "test", "dataset": dataset, "path": path, "work": list(solutions)}
     return list(_call(request, _clean_environment())) if solutions else []
 

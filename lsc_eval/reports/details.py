@@ -50,6 +50,7 @@ def _table(summary: Summary, metrics: list[str]) -> str:
 def scores(summary: Summary) -> str:
     run = summary.run
     metrics = [m for m in summary.metrics if m not in COSTS or run["settings"].get("stop_rule")]
+    metrics = metrics or summary.metrics
     seeds = ", ".join(str(part["seed"]) for part in run.parts if part["seed"] is not None)
     facts = f"{len(set(run.ids))} questions, N={run.num_samples}" + (
         f", seed {seeds}" if seeds else ""

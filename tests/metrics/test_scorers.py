@@ -149,7 +149,8 @@ def test_exec_votes_on_outputs_and_exports_what_evalplus_scores_alike(problems, 
 
 
 def test_examples_come_from_the_prompt():
-    text = 'def f(a):\n"""\n>>> f([1, 2])\n3\nf("a)") ==> "b"\nf(4) is fine\nassert set(f(5)) == {1}\n"""'
+    text = 'def f(a):\n"""\n>>> f([1, 2])\n3\nf("a)") ==> "b"\n'
+    text += 'f(4) is fine\nassert set(f(5)) == {1}\n"""'
     checks, calls = trials.examples(Question("0", text))
     assert checks == [
         ("f(*([1, 2],))", "3"),

@@ -200,7 +200,8 @@ def test_text_selectors_and_help_load_neither_torch_nor_lm_eval(tmp_path):
     script = f"""
 import sys, lsc_eval, lsc_eval.cli
 lsc_eval.select(["1"])
-for line in (["--help"], ["select", {str(lines)!r}, "--selectors", "text", "--output", {str(tmp_path)!r}]):
+select = ["select", {str(lines)!r}, "--selectors", "text", "--output", {str(tmp_path)!r}]
+for line in (["--help"], select):
     lsc_eval.cli.app(line, standalone_mode=False)
 print(sorted({{"torch", "lm_eval"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("[]\n")

@@ -181,7 +181,8 @@ def test_long_form_responses_lose_their_letter():
 def test_collect_builds_the_mixture_through_a_server_and_resumes(public_data, tmp_path, capsys):
     def script(body):
         pick = body["seed"] % 3
-        return f"Because of {pick}.\nSo \\boxed{{{'ABC'[pick] if 'LETTER' in body['messages'][0]['content'] else pick}}}."
+        answer = "ABC"[pick] if "LETTER" in body["messages"][0]["content"] else pick
+        return f"Because of {pick}.\nSo \\boxed{{{answer}}}."
 
     mix = "gsm8k=10,math=20,commonsense_qa=20,mmlu_stepwise=25,mmlu_brief=25"
     with serve(script) as (url, requests):

@@ -27,7 +27,8 @@ def scripted(body):
     if asked.startswith(("easy", "plain")):
         return " The answer is 7."
     order = "".join(re.findall(r"shot(\d)", prompt))
-    return f" The answer is {dict(zip(('0123', '0132', '0213'), (1250, 1250, 5) if first else (3, 1251, 1251), strict=True))[order]}."
+    answers = {"0123": (3, 1250), "0132": (1251, 1250), "0213": (1251, 5)}
+    return f" The answer is {answers[order][first]}."
 
 
 def test_votes_and_consistency_by_hand(small_data, tmp_path):

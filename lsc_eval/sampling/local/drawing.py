@@ -29,6 +29,17 @@ def draw(logits: Tensor, settings: Settings, uniforms: Array) -> list[tuple[int,
     return drawn
 
 
+def score_tokens(logits: Tensor, tokens: list[int], temperature: float) -> list[float]:
+    """The log-probabilities of given tokens, without top-p."""
+    step = CPU_ROWS if logits.device.type == "cpu" else max(len(logits), 1)
+    targets = torch.tensor(tokens, dtype=torch.long, device=logits.device)[:, None]
+    scores = [
+        (rows.float() / (temperature or 1)).log_softmax(-1).gather(-1, wanted)
+        for rows, wanted in zip(logits.split(step), targets.split(step), strict=True)
+    ]
+    return torch.cat(scores)[:, 0].tolist()
+
+
 def _probabilities(logits: Tensor, settings: Settings) -> Tensor:
     logits = logits.float() / settings.temperature
     if 0 < settings.top_k < logits.shape[-1]:

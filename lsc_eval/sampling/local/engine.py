@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from lsc_eval.sampling.local import packing
-from lsc_eval.sampling.local.drawing import draw
+from lsc_eval.sampling.local.drawing import draw, score_tokens
 from lsc_eval.sampling.local.network import Network, Unsupported, pool_states
 from lsc_eval.sampling.local.pages import PAGE
 from lsc_eval.sampling.local.rows import Row
@@ -67,11 +67,6 @@ class BaseEngine:
                 rows[index].accept(token, logprob, self.codec, self.eos)
 
 
-def score_tokens(logits: Tensor, tokens: list[int], temperature: float) -> list[float]:
-    logprobs = (logits.float() / (temperature or 1)).log_softmax(-1)
-    return logprobs[range(len(tokens)), tokens].tolist()
-
-
 class Engine(BaseEngine):
     def prepare(
         self,
@@ -86,6 +81,8 @@ class Engine(BaseEngine):
         self.max_rows = max_rows or MAX_ROWS
         self.runner = Runner(self.network, pages, fused)
         self.runner.packed = packing.pack(self.network.model)
+        if self.network.device.type == "cpu":
+            packing.keep_freed_memory()
         self._states: dict[Row, Tensor] = {}
         return self
 

@@ -1,5 +1,7 @@
-"""CPU only: linear layers with weights packed for oneDNN, and a fused gated MLP."""
+"""CPU only: weights packed for oneDNN, a fused gated MLP, and the allocator's settings."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +12,7 @@ from torch import Tensor, nn
 
 GATED_MLPS = {"LlamaMLP", "MistralMLP", "Qwen2MLP", "Qwen3MLP"}
 TYPICAL_ROWS = 256
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 Forward = Callable[[Tensor], Tensor]
 
@@ -63,3 +66,11 @@ def applied(forwards: dict[nn.Module, Forward]) -> Iterator[None]:
     finally:
         for module in forwards:
             del vars(module)["forward"]
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each layer's temporaries back to the kernel, to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 256 * 2**20)

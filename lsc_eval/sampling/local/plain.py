@@ -1,16 +1,19 @@
 """The plain path, for any architecture: its own attention and cache, one prompt at a time."""
 
+import inspect
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 
-from lsc_eval.sampling.local.engine import BaseEngine, Suffix, score_tokens
+from lsc_eval.sampling.local.drawing import score_tokens
+from lsc_eval.sampling.local.engine import BaseEngine, Suffix
 from lsc_eval.sampling.local.network import pool_states
 from lsc_eval.sampling.local.rows import Row
 from lsc_eval.sampling.requests import Embedded, Sampled
 
 MAX_ROWS = 16
+CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 class PlainEngine(BaseEngine):
@@ -28,14 +31,17 @@ class PlainEngine(BaseEngine):
     def _write(self, rows: list[Row]) -> Iterator[Sampled]:
         network = self.network
         inputs = network.embed(rows[0].prompt).expand(len(rows), -1, -1)
-        memory = {}
+        parameters = inspect.signature(network.core.forward).parameters
+        accepted = [name for name in CACHE_NAMES if name in parameters]
+        memory: dict[str, object] = {}
         while live := [index for index, row in enumerate(rows) if row.result is None]:
             _, output = network.plain(inputs, use_cache=True, logits_to_keep=1, **memory)
             self.advance([rows[index] for index in live], output.logits[live, -1])
             for row in (rows[index] for index in live):
                 if row.result:
                     yield Sampled(row.job, row.number, row.result)
-            memory = {k: output[k] for k in ("past_key_values", "cache_params") if k in output}
+            held = [name for name in CACHE_NAMES if name in output and accepted]
+            memory = {accepted[0]: output[held[0]]} if held else {}
             newest = network.embed([row.last_token for row in rows])[:, None]
             inputs = newest if memory else torch.cat([inputs, newest], 1)
 

@@ -1,0 +1,46 @@
+"""Train the 135M model's other token counts, last-token pooling, and a sentence encoder."""
+
+from pathlib import Path
+
+from recorded import SMOL
+
+from lsc_eval.harness.loading import open_local
+from lsc_eval.sampling.store import Store
+from lsc_eval.summary import sentences
+from lsc_eval.summary.encoder import GroupEncoder
+from lsc_eval.summary.groups import read_groups
+from lsc_eval.summary.trainer import Training, train
+
+FOLDER = Path("runs/ablations")
+VARIANTS = {
+    "1 token": Training(tokens=1),
+    "2 tokens": Training(tokens=2),
+    "10 tokens": Training(tokens=10),
+    "last-token pooling": Training(pooling="last"),
+}
+
+
+def training_groups():
+    return [
+        group
+        for name in ("short", "long")
+        for group in read_groups(Path(f"runs/groups/{name}.jsonl"))
+    ]
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    model = open_local({"pretrained": SMOL.format("135M"), "dtype": "bfloat16"}, Store(None))
+    encoder = GroupEncoder(model)  # the variants share its keys and values
+    for name, training in VARIANTS.items():
+        if not (path := FOLDER / f"{name}.safetensors").exists():
+            train(encoder, training_groups(), training, path)
+    if not (FOLDER / "sbert").exists():
+        sentences.fine_tune(
+            sentences.DEFAULT_ENCODER,
+            training_groups(),
+            FOLDER / "sbert",
+            3,
+            sentences.LEARNING_RATE,
+            0,
+        )

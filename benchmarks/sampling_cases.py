@@ -1,0 +1,191 @@
+"""One measurement of sampling, in a process of its own so that its peak memory is its own.
+
+Called by sampling.py with a JSON object of `Case` fields. Prints a JSON object.
+"""
+
+import json
+import resource
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, replace
+
+import torch
+
+from lsc_eval.harness.loading import LoadedHF, as_local_model
+from lsc_eval.pipeline.choosing import Chooser
+from lsc_eval.pipeline.drawing import Assignment, Draw
+from lsc_eval.pipeline.models import Models
+from lsc_eval.questions.items import Style, load_items
+from lsc_eval.questions.options import task_config, task_options
+from lsc_eval.sampling.endpoint import Endpoint
+from lsc_eval.sampling.requests import Settings
+from lsc_eval.sampling.sampler import Sampler
+from lsc_eval.sampling.server import Server
+from lsc_eval.sampling.store import Store
+from lsc_eval.variations import Path
+
+
+@dataclass
+class Case:
+    runner: str = "ours"
+    size: str = "135M"
+    questions: int = 16
+    samples: int = 10
+    max_tokens: int = 256
+    batch: int = 10
+    forced: bool = False  # no response ends before max_tokens
+    long_prompt: bool = False
+    selector: str | None = None
+    then: tuple[str, ...] = ()  # selectors measured after sampling
+    llama_server: str = ""
+    gguf: str = ""
+
+    def __post_init__(self):
+        self.options = task_options(task_config("gsm8k"), {"max_questions": self.questions})
+        self.draw = Draw(Settings(max_tokens=self.max_tokens), 11, self.samples)
+        self.store = Store(None)
+        name = f"HuggingFaceTB/SmolLM2-{self.size}-Instruct"
+        self.lm = LoadedHF(pretrained=name, dtype="float32", batch_size=self.batch)
+        self.model = as_local_model(self.lm, self.store)
+        style = Style.of(self.options)
+        if self.long_prompt:
+            style = replace(style, exemplars=[*style.exemplars] * 4 + [style.exemplars[0]])
+        self.assignments = [
+            Assignment(item, [Path(None, style.prompt(item.question.text))])
+            for item in load_items(self.options)
+        ]
+        self.jobs = [self.draw.job(a, a.paths[0]) for a in self.assignments]
+        self.prompts = [self.model.codec.encode_prompt(job.prompt) for job in self.jobs]
+
+
+def peak_bytes():
+    if torch.cuda.is_available():
+        return torch.cuda.max_memory_allocated()
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+
+
+def matrix_product_rate(device):
+    """Operations per second of the fastest large float32 product that torch offers here."""
+    x, rates = torch.randn(2048, 2048, device=device), []
+    products = [lambda: (x @ x)[0, 0].item()]
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():
+        packed = torch.ops.mkldnn._reorder_linear_weight(x, 2048)
+        products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], ""))
+    for product in products * 8:
+        started = time.perf_counter()
+        product()
+        rates.append(2 * 2048**3 / (time.perf_counter() - started))
+    return max(rates)
+
+
+def ours(case):
+    model = case.model
+    models = Models(case.store, writer=model.name, own=lambda: model, progress=False)
+
+    def chooser(name):
+        return Chooser(case.options.model_copy(update={"selectors": [name]}), models, sampled=True)
+
+    if case.forced:
+        model.engine.eos = frozenset()
+    probing, live = model.engine.probe_seconds, chooser(case.selector or "vanilla")
+    started = time.perf_counter()
+    records = replace(case.draw, probes=live.live_probes).records(models.sampler, case.assignments)
+    seconds, tokens = (
+        time.perf_counter() - started - sum(probing.values()),
+        models.sampler.new_tokens,
+    )
+    added, sampling_peak = {}, peak_bytes()
+    for name in filter(None, (case.selector, *case.then)):
+        selector, before = live if name == case.selector else chooser(name), peak_bytes()
+        started = time.perf_counter()
+        selector.choose(records)
+        own = time.perf_counter() - started + (sum(probing.values()) if selector is live else 0)
+        added[name] = {"time": own / seconds, "memory": peak_bytes() / before - 1}
+    result = {"tokens": tokens, "seconds": seconds, "added": added, "peak": peak_bytes()}
+    result["sampling_peak"] = sampling_peak
+    weights = sum(m.weight.numel() for m in model.model.modules() if isinstance(m, torch.nn.Linear))
+    rate = matrix_product_rate(model.network.device)
+    return result | {"rate": rate, "limit": rate / (2 * weights)}
+
+
+def stock(case):
+    from lm_eval.api.instance import Instance
+
+    settings = {"do_sample": True, "temperature": 0.9, "top_p": 0.95, "top_k": 0, "until": []}
+    settings["max_gen_toks"] = case.max_tokens
+    texts = [case.model.codec.render(job.prompt) for job in case.jobs]
+    requests = [Instance("generate_until", {}, (text, settings), 0) for text in texts]
+    torch.manual_seed(11)
+    started = time.perf_counter()
+    replies = case.lm.generate_until([r for r in requests for _ in range(case.samples)], True)
+    seconds = time.perf_counter() - started
+    return {
+        "tokens": sum(len(case.model.codec.encode(reply)) for reply in replies),
+        "seconds": seconds,
+    }
+
+
+def generate_batch(case):
+    from transformers import ContinuousBatchingConfig, GenerationConfig
+
+    settings = GenerationConfig(
+        do_sample=True,
+        temperature=0.9,
+        top_p=0.95,
+        top_k=0,
+        max_new_tokens=case.max_tokens,
+        eos_token_id=case.model.eos,
+        pad_token_id=case.model.eos,
+    )
+    batching = ContinuousBatchingConfig(
+        page_size=32, num_blocks=1024, max_batch_tokens=512, seed=11
+    )
+    started = time.perf_counter()
+    outputs = case.lm.model.generate_batch(
+        [p for p in case.prompts for _ in range(case.samples)], settings, batching
+    )
+    tokens = sum(
+        t != case.model.eos for output in outputs.values() for t in output.generated_tokens
+    )
+    return {"tokens": tokens, "seconds": time.perf_counter() - started}
+
+
+def llama_cpp(case):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    flags = f"--host 127.0.0.1 --port {port} -np {case.batch} -c {768 * case.batch} -fa off -ctk f32 -ctv f32"
+    line = [case.llama_server, "-m", case.gguf, *flags.split(), "-t", str(torch.get_num_threads())]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            endpoint = Endpoint(
+                "model",
+                f"http://127.0.0.1:{port}/v1",
+                concurrency=case.batch // case.samples,
+                max_retries=9,
+            )
+            server = Server(endpoint, choices=case.samples)  # one prefill for a question's samples
+            server.refused |= {"logprobs", "top_logprobs"}
+            sampler = Sampler(server, case.store, progress=False)
+            sampler.sample(
+                [replace(case.jobs[0], settings=Settings(max_tokens=1))]
+            )  # wait until it is up
+            started = time.perf_counter()
+            replies = [reply for own in sampler.sample(case.jobs) for reply in own]
+            seconds = time.perf_counter() - started
+        finally:
+            process.kill()
+    return {
+        "tokens": sum(len(case.model.codec.encode(r.text)) for r in replies),
+        "seconds": seconds,
+    }
+
+
+if __name__ == "__main__":
+    case = Case(**json.loads(sys.argv[1]))
+    result = {f.__name__: f for f in (ours, stock, generate_batch, llama_cpp)}[case.runner](case)
+    print(json.dumps(result | {"prompt": sum(map(len, case.prompts)) / len(case.prompts)}))

@@ -1,0 +1,69 @@
+"""Adaptive stopping on the recorded dates, against a fixed N of the same cost."""
+
+import math
+import sys
+from dataclasses import replace
+
+import numpy as np
+from recorded import cell, header, recorded, row
+from summary_tokens import classes_of, opened
+
+from lsc_eval.pipeline.choosing import Chooser
+from lsc_eval.questions.options import checked_options
+from lsc_eval.sampling.stopping import stop_point
+from lsc_eval.selectors import votes
+from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
+
+ORDERS = 50
+EMBEDDED_QUESTIONS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+
+
+def replay(title, records, pools, select, classes, full_at_first=0):
+    """A fixed N of the same cost mixes the two whole numbers around the mean."""
+    rng, used, agrees = np.random.default_rng(0), [], []
+    for number, (record, pool) in enumerate(zip(records, pools, strict=True)):
+        answers = classes_of(record)
+        for _ in range(ORDERS):
+            order = rng.permutation(len(pool)).tolist()
+            chosen = [
+                answers[order[select(pool.only(order[:n])).index]] for n in range(1, len(pool) + 1)
+            ]
+            agrees.append([answer == chosen[-1] for answer in chosen])
+            used.append(
+                len(pool) if number < full_at_first else stop_point(classes(pool.only(order)))
+            )
+    used, agrees = np.array(used), np.array(agrees, dtype=float)
+    low, part = math.floor(used.mean()), used.mean() % 1
+    fixed = (1 - part) * agrees[:, low - 1] + part * agrees[:, min(low, agrees.shape[1] - 1)]
+    stopped, repeated = agrees[np.arange(len(used)), used - 1], np.repeat(records, ORDERS)
+    cells = (cell(values, repeated, share=False) for values in (stopped, fixed, stopped - fixed))
+    row(title, len(records), cell(used, repeated, 1, 2, share=False), *cells)
+
+
+dates, models = recorded("dates"), opened("135M")
+header(
+    "Classes from",
+    "Questions",
+    "Samples used",
+    "Agrees with the full run",
+    "Fixed N, same cost",
+    "Difference",
+)
+pools = Chooser(checked_options(selectors=["sc"]), models).choose(dates)[0]
+replay("answers (`sc`)", dates, pools, votes.sc, lambda pool: pool.classes)
+
+some, chooser = dates[:EMBEDDED_QUESTIONS], Chooser(checked_options(selectors=["lsc"]), models)
+[entry] = chooser.entries
+pools = [
+    replace(pool, embeddings=chooser.evidence.embeddings(entry, pool.candidates))
+    for pool in chooser.choose(some)[0]
+]
+threshold = fit_threshold([pool.embeddings for pool in pools[:FIT_QUESTIONS]])
+replay(
+    "embeddings (`lsc`)",
+    some,
+    pools,
+    lambda p: entry.method(p)[0],
+    lambda p: meaning_classes(p.embeddings, threshold),
+    FIT_QUESTIONS,
+)

@@ -1,0 +1,55 @@
+"""`select` with `sc` on numbers: time in proportion to the questions, and memory under 1 GB."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+STEPS = "She has {} boxes with {} pens in each, and gives some of them away. " * 4
+
+
+def measure(count, folder):
+    rng, path = random.Random(0), Path(folder, "questions.jsonl")
+    with path.open("w") as stream:
+        for number in range(count):
+            answers = [number + rng.choice((0, 0, 1, 2)) for _ in range(10)]
+            responses = [
+                f"{STEPS.format(*rng.sample(range(99), 8))}The answer is {a}." for a in answers
+            ]
+            print(
+                json.dumps({"question": f"Q{number}", "responses": responses, "reference": number}),
+                file=stream,
+            )
+    line = [
+        sys.executable,
+        "-m",
+        "lsc_eval",
+        "select",
+        path,
+        "--selectors",
+        "sc",
+        "--answer-format",
+        "number",
+    ]
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [*line, "--output", folder], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("select failed")
+    seconds, megabytes = (
+        time.perf_counter() - started,
+        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+    )
+    print(f"{count} questions of ten responses: {seconds:.0f} s, peak {megabytes:.0f} MB")
+    return seconds
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    few, many = measure(10_000, scratch), measure(100_000, scratch)
+print(f"Ten times the questions take {many / few:.1f} times as long.")
