@@ -6,8 +6,8 @@ from collections import Counter
 
 from lsc_eval.candidates import Candidate
 from lsc_eval.harness.loading import open_local
-from lsc_eval.metrics import execution
 from lsc_eval.metrics.scorers import EvalPlus, Scored
+from lsc_eval.programs import execution
 from lsc_eval.questions.items import load_items
 from lsc_eval.questions.options import task_config, task_options
 from lsc_eval.sampling.store import Store
@@ -33,5 +33,6 @@ for dataset in ("humaneval", "mbpp"):
         if not all(score.values())
     }
     print(
-        f"{dataset}: {len(items) - len(failed)} of {len(items)} pass. Exceptions: {failed}. {dict(failures)}"
+        f"{dataset}: {len(items) - len(failed)} of {len(items)} pass. "
+        f"Exceptions: {failed}. {dict(failures)}"
     )

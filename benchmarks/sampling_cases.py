@@ -158,7 +158,8 @@ def llama_cpp(case):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    flags = f"--host 127.0.0.1 --port {port} -np {case.batch} -c {768 * case.batch} -fa off -ctk f32 -ctv f32"
+    flags = f"--host 127.0.0.1 --port {port} -np {case.batch} -c {768 * case.batch}"
+    flags += " -fa off -ctk f32 -ctv f32"
     line = [case.llama_server, "-m", case.gguf, *flags.split(), "-t", str(torch.get_num_threads())]
     with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:

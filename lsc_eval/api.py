@@ -73,7 +73,10 @@ class Consensus:
         self.calibrator = calibrator
         self._models = open_models(model, model_args, Store(default_path() if store else None))
         self._models.writer, self._models.progress = self._models.own_name or model, False
-        self._options = {"selectors": [method] if method else LSC_IF_TRAINED, "encoder": encoder}
+        self._options: dict[str, Any] = {
+            "selectors": [method] if method else LSC_IF_TRAINED,
+            "encoder": encoder,
+        }
         self._options |= {"summary_tokens": summary_tokens, "allow_base_tokens": allow_base_tokens}
         chooser = _chooser(checked_options(**self._options), self._models, sampled=True)
         self.method = chooser.entries[0].label

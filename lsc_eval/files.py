@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -25,6 +26,17 @@ def shipped(folder: str) -> Path:
     """`tasks`, `selectors`, `judges` or `presets`: inside the wheel, or at a checkout's top."""
     package = Path(__file__).parent
     return (package / "share" if (package / "share").is_dir() else package.parent) / folder
+
+
+def local_file(stem: str) -> Path | None:
+    """The file for `stem` under `LSC_EVAL_DATA`; None if that is not set."""
+    if not (folder := os.environ.get("LSC_EVAL_DATA")):
+        return None
+    base = Path(folder).expanduser().absolute() / stem
+    for path in (base.with_name(base.name + suffix) for suffix in (".jsonl", ".jsonl.gz")):
+        if path.is_file():
+            return path
+    raise InputError(f"LSC_EVAL_DATA is set, but {base}.jsonl (or .jsonl.gz) is missing.")
 
 
 @contextmanager

@@ -89,7 +89,7 @@ def _evaluate(
     logs = folder / "lm_eval" / stamp
     folder.mkdir(parents=True, exist_ok=True)
     for size in (None, *sweep):
-        for seed in seeds or [None]:
+        for seed in seeds or (None,):
             varied = {"seed": seed, "num_samples": size}
             harness.run(options | o.task_options_among(varied), str(logs))
     if int(os.environ.get("RANK", 0)) == 0:

@@ -78,7 +78,7 @@ def current_session() -> Session:
     tasks = list(found["eval_tasks"].values())
     if shared := next((task.session for task in tasks if getattr(task, "session", None)), None):
         if shared.lm is lm:
-            return shared  # type: ignore[no-any-return]
+            return shared
     return Session(lm, arguments, _models(lm, arguments), tasks, found["confirm_run_unsafe_code"])
 
 

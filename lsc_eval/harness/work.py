@@ -142,7 +142,8 @@ class Work:
             ]
         outcomes = [o for batch in batches(self.records) for o in self.evaluation.process(batch)]
         self.records = []
-        part = self.evaluation.part() | {"versions": library_versions()}
+        part = self.evaluation.part()
+        part["versions"] = library_versions()
         part["seconds"] |= self.seconds
         part["counts"] |= self.counts
         if refused := getattr(self.session.models.server, "refused", None):

@@ -11,8 +11,8 @@ from lsc_eval.answers import is_correct, reference_answer
 from lsc_eval.answers.thinking import visible
 from lsc_eval.candidates import Candidate, Question, Reference
 from lsc_eval.errors import InputError, require, unknown
-from lsc_eval.metrics import execution
-from lsc_eval.metrics.trials import solution
+from lsc_eval.programs import execution
+from lsc_eval.programs.trials import solution
 from lsc_eval.summary.sentences import DEFAULT_ENCODER, sentence_encoder
 
 BERTSCORE_MODEL, BERTSCORE_LAYER = "FacebookAI/roberta-large", 17

@@ -10,10 +10,10 @@ import numpy as np
 
 from lsc_eval.answers.thinking import visible
 from lsc_eval.candidates import Array, Candidate
-from lsc_eval.metrics import execution, trials
 from lsc_eval.pipeline.lineup import Entry
 from lsc_eval.pipeline.models import Models
 from lsc_eval.pipeline.records import Record
+from lsc_eval.programs import execution, trials
 from lsc_eval.sampling.reading import read
 from lsc_eval.sampling.requests import Job, Probe, Prompt, Settings
 from lsc_eval.selectors import Pool, usc
@@ -97,11 +97,11 @@ class Evidence:
         return [replace(p, reply=next(replies)[0].text) if len(p) > 1 else p for p in pools]
 
     def _run_programs(self, pools: list[Pool]) -> list[Pool]:
-        work, keys = {}, []
+        work, keys = dict[tuple[int, str], dict[str, object]](), []
         for number, pool in enumerate(pools):
             checks, calls = trials.examples(pool.question)
             self.failures["exec_without_inputs"] += not calls
-            shared = {
+            shared: dict[str, object] = {
                 "entry_point": trials.entry_point(pool.question),
                 "checks": checks,
                 "calls": calls,

@@ -1,27 +1,14 @@
 """A benchmark's rows, from the hub or from `LSC_EVAL_DATA`."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lsc_eval.errors import InputError
-from lsc_eval.files import read_records
+from lsc_eval.files import local_file, read_records
 from lsc_eval.questions.options import Source
 
 SHUFFLE_SEED = 42
-
-
-def local_file(stem: str) -> Path | None:
-    """The file for `stem` under `LSC_EVAL_DATA`; None if that is not set."""
-    if not (folder := os.environ.get("LSC_EVAL_DATA")):
-        return None
-    base = Path(folder).expanduser().absolute() / stem
-    for path in (base.with_name(base.name + suffix) for suffix in (".jsonl", ".jsonl.gz")):
-        if path.is_file():
-            return path
-    raise InputError(f"LSC_EVAL_DATA is set, but {base}.jsonl (or .jsonl.gz) is missing.")
 
 
 def load_rows(source: Source) -> Any:

@@ -14,6 +14,7 @@ from pydantic import ValidationError
 from lsc_eval.candidates import Question, Reference
 from lsc_eval.errors import InputError, invalid, unknown
 from lsc_eval.files import read_records, shipped
+from lsc_eval.programs.execution import problem_prompts
 from lsc_eval.questions.datasets import load_rows, shuffled
 from lsc_eval.questions.lines import QuestionLine, UniqueIds
 from lsc_eval.questions.options import Exemplar, Source, TaskOptions
@@ -63,8 +64,6 @@ def _benchmark_items(options: TaskOptions, source: Source) -> Iterator[Item]:
     if source.rows not in READERS:
         raise unknown("kind of rows", source.rows, READERS)
     if source.rows in ("humaneval", "mbpp"):
-        from lsc_eval.metrics.execution import problem_prompts
-
         rows = problem_prompts(source.rows)
     else:
         rows = load_rows(source)

@@ -9,8 +9,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lsc_eval.candidates import Candidate, Question
-from lsc_eval.metrics.trials import solution
 from lsc_eval.pipeline.results import read_outcomes
+from lsc_eval.programs.trials import solution
 from lsc_eval.reports.summary import FORMAT, Summary
 
 COLUMNS = (

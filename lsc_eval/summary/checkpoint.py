@@ -41,7 +41,7 @@ class SummaryTokens:
         return Probe(key, eos=int(self.after_eos), vectors=self.vectors, pooled=pooled)
 
     def save(self, path: Path) -> None:
-        settings = asdict(self) | {"format": FORMAT}
+        settings: dict[str, Any] = asdict(self) | {"format": FORMAT}
         vectors = settings.pop("vectors").astype(np.float32)
         draft = path.with_name(f"{path.name}.partial")
         draft.write_bytes(save({"tokens": vectors}, {METADATA_KEY: json.dumps(settings)}))

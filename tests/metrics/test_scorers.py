@@ -7,8 +7,8 @@ from support import cli, command, evaluate, figures, logged, read_lines, write_l
 
 from lsc_eval import InputError
 from lsc_eval.candidates import Candidate, Question, Reference
-from lsc_eval.metrics import execution, trials
 from lsc_eval.metrics.scorers import BERTSCORE_MODEL, BertScore, Scored
+from lsc_eval.programs import execution, trials
 
 TEXTS = ["The cats were sitting on the old mat.", "It rains a lot in Spain, they say.", ""]
 REFERENCES = [

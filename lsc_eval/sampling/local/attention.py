@@ -203,7 +203,7 @@ def _by_sharers(groups: list[Group]) -> list[Group]:
 
 def _divide(groups: list[Group]) -> tuple[list[list[Group]], list[Group]]:
     """Batches for matrix products, and what is too little for one, query by query."""
-    batches, single = [], defaultdict(list)
+    batches, single = [], defaultdict[int, list[int]](list)
     groups = _by_sharers(groups)
     scattered = [group for group in groups if len(group.queries) == 1]
     for batch in _similar_sizes([g for g in groups if len(g.queries) > 1], CPU_BATCH_PAGES):

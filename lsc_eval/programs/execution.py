@@ -16,7 +16,7 @@ from functools import cache
 from typing import Any
 
 from lsc_eval.errors import InputError, require
-from lsc_eval.questions.datasets import local_file
+from lsc_eval.files import local_file
 
 LOCAL_FILES = {"humaneval": "evalplus/HumanEvalPlus", "mbpp": "evalplus/MbppPlus"}
 PASSED_ON = ("PATH", "PYTHONPATH", "LANG", "LD_LIBRARY_PATH", "EVALPLUS_MAX_MEMORY_BYTES")
@@ -28,7 +28,7 @@ def _call(request: Mapping[str, Any], environment: Mapping[str, str]) -> Any:
         limits = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
         with tempfile.TemporaryFile("w+") as reply, tempfile.TemporaryFile("w+") as errors:
             worker = subprocess.Popen(
-                [sys.executable, "-m", "lsc_eval.metrics.execution_worker"],
+                [sys.executable, "-m", "lsc_eval.programs.execution_worker"],
                 stdin=subprocess.PIPE,
                 stdout=reply,
                 stderr=errors,

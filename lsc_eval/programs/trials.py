@@ -97,8 +97,9 @@ def _mutate(value: Any, rng: random.Random) -> Any:
     if not isinstance(value, str | list | tuple) or not value:
         return value
     at, other = rng.randrange(len(value)), rng.randrange(len(value))
-    variants: list[Any] = [value[:at] + value[at + 1 :] or value, value[::-1]]
-    variants.append(value[:at] + value[other : other + 1] + value[at:])  # type: ignore[operator]
+    items: Any = value
+    variants = [items[:at] + items[at + 1 :] or items, items[::-1]]
+    variants.append(items[:at] + items[other : other + 1] + items[at:])
     if not isinstance(value, str):
         variants += [_mutate_one(value, rng)] * 2
     return rng.choice(variants)

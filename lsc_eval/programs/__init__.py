@@ -1,0 +1,1 @@
+"""Running model-written programs, for EvalPlus and for the selector `exec`."""
