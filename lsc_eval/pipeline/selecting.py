@@ -65,7 +65,7 @@ class Selecting:
 
     def _record(self, found: Located) -> Record:
         record = found.record
-        if "num_samples" in self.given:
+        if "num_samples" in self.given and record.candidates[0].path is None:
             record = record.first(self.options.num_samples)
         if self.earlier:  # its lines carry the earlier run's format, which the flags overrule
             asked = {
@@ -113,6 +113,8 @@ class Selecting:
         if earlier:
             self.models.writer = earlier["model"]
             inherited = {} if self.items else {k: before[k] for k in INHERITED if k in before}
+            if not before["judges"] and not before.get("metrics"):  # lm-eval's own metrics scored it
+                inherited.pop("metrics", None)
             lineup = {"selectors": list(earlier["dimensions"])} if earlier["dimensions"] else {}
             options = checked_options(
                 **options.model_dump(exclude_unset=True) | inherited | lineup | {**self.given}
