@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 SMOL := HuggingFaceTB/SmolLM2
 
-.PHONY: demo test lint bench tokens groups reports
+.PHONY: demo test lint bench groups tokens studies
 
 demo: .venv/installed
 	$(BIN)/lsc-eval demo
@@ -33,6 +33,14 @@ tokens-%: groups
 	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct --model_args dtype=bfloat16 --memory-gb 13 \
 		--groups runs/groups/short.jsonl --groups runs/groups/long.jsonl \
 		--output lsc_eval/summary/tokens/SmolLM2-$*-Instruct.safetensors
+
+# The figures on summary tokens and stopping (docs/results.md).
+studies: groups .venv/installed-dev
+	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=25,mmlu_brief=25 \
+		--num-groups 150 --output runs/groups/more_long.jsonl
+	$(BIN)/python benchmarks/ablations.py
+	$(BIN)/python benchmarks/summary_tokens.py
+	$(BIN)/python benchmarks/stopping.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

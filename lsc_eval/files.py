@@ -23,7 +23,7 @@ Row = tuple[str, dict[str, Any]]
 
 
 def shipped(folder: str) -> Path:
-    """`tasks`, `selectors`, `judges` or `presets`: inside the wheel, or at a checkout's top."""
+    """`tasks`, `selectors` or `judges`: inside the wheel, or at a checkout's top."""
     package = Path(__file__).parent
     return (package / "share" if (package / "share").is_dir() else package.parent) / folder
 

@@ -113,7 +113,9 @@ class Selecting:
         if earlier:
             self.models.writer = earlier["model"]
             inherited = {} if self.items else {k: before[k] for k in INHERITED if k in before}
-            if not before["judges"] and not before.get("metrics"):  # lm-eval's own metrics scored it
+            if not before["judges"] and not before.get(
+                "metrics"
+            ):  # lm-eval's own metrics scored it
                 inherited.pop("metrics", None)
             lineup = {"selectors": list(earlier["dimensions"])} if earlier["dimensions"] else {}
             options = checked_options(

@@ -1,0 +1,34 @@
+# The LSC paper's Tables 1 to 5, on a GPU:
+#
+#   lsc-eval run --config presets/lsc_paper.yaml --seeds 11,33,77 --confirm_run_unsafe_code \
+#     --output runs/lsc_paper
+#
+# OPENAI_API_KEY must be set for the judges. For the paper's other models, override the model and tokens:
+#
+#   --model_args pretrained=meta-llama/Llama-3.1-8B-Instruct
+#     --summary-tokens jeongseokoh/LatentSC_llama3.1_8b
+#   --model_args pretrained=meta-llama/Llama-3.3-70B-Instruct,parallelize=True
+#     --summary-tokens FILE
+#
+# where FILE is trained as the paper does:
+#
+#   lsc-eval collect --model meta-llama/Llama-3.1-8B-Instruct --num-groups 2670 --drop-singletons
+#   lsc-eval train --model M --groups groups.jsonl --learning-rate 5e-4
+#
+# No option removes these differences: the prompts and exemplars are ours, the consistency judge
+# makes one call for all selectors, and MS MARCO's semantic similarity uses another encoder.
+model_args:
+  pretrained: Qwen/Qwen3-8B
+  dtype: bfloat16
+tasks: [lsc_short, lsc_long]
+metadata:
+  summary_tokens: jeongseokoh/LatentSC_qwen3_8b_6SummaryTokens
+  judge_model: gpt-4.1
+  keep_choice_order: true # the authors leave TruthfulQA's right choice first
+  selectors:
+    - vanilla
+    - sc
+    - wucs
+    - usc
+    - lsc
+    - {name: lsc_topk, exponentiate: true} # as the authors' code does
