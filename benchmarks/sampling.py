@@ -26,13 +26,13 @@ def row(figure, measured, target=""):
 
 
 def against_stock(questions):
-    ours, speeds, batch = measure(questions=questions), {}, 10
+    ours, speeds, batch = measure(questions=questions, limit=True), {}, 10
     row(
         f"`lsc` engine, {questions} questions, {ours['prompt']:.0f}-token prompts",
         f"{ours['speed']:.0f} tokens/s",
     )
     while batch <= 40 or (batch <= 160 and max(speeds, key=speeds.get) == batch // 2):
-        speeds[batch] = measure(runner="stock", batch=batch, questions=max(4, batch // 10))["speed"]
+        speeds[batch] = measure(runner="stock", batch=batch, questions=max(2, batch // 10))["speed"]
         batch *= 2
     row(
         f"`--model hf` at batch size {', '.join(map(str, speeds))}",
@@ -45,10 +45,10 @@ def against_stock(questions):
 def against_others(ours):
     server = {"llama_server": os.environ.get("LLAMA_SERVER"), "gguf": os.environ.get("LLAMA_GGUF")}
     for name, case in (
-        ("transformers' `generate_batch`", {"runner": "generate_batch", "questions": 4}),
+        ("transformers' `generate_batch`", {"runner": "generate_batch", "questions": 2}),
         (
             "llama.cpp's server, 40 slots",
-            {"runner": "llama_cpp", "questions": 8, "batch": 40, **server},
+            {"runner": "llama_cpp", "questions": 4, "batch": 40, **server},
         ),
     ):
         try:
@@ -65,8 +65,8 @@ def against_others(ours):
 
 
 def overheads():
-    plain = measure(questions=8, forced=True, then=["sc", "wucs", "usc"])
-    lsc = measure(questions=8, forced=True, selector="lsc")
+    plain = measure(questions=4, forced=True, then=["sc", "wucs", "usc"])
+    lsc = measure(questions=4, forced=True, selector="lsc")
     row("Time that `lsc` adds", f"{lsc['added']['lsc']['time']:.1%}", "at most 4%")
     row(
         "Peak memory that `lsc` adds",
@@ -78,9 +78,10 @@ def overheads():
             f"Time and peak memory that `{name}` adds",
             f"{added['time']:.2%}, {added['memory']:.1%}",
         )
-    few, many = (measure(questions=count, max_tokens=12, selector="lsc") for count in (26, 260))
+    short = {"max_tokens": 12, "selector": "lsc", "max_rows": 60}  # both runs fill the batch
+    few, many = (measure(questions=count, **short) for count in (8, 80))
     row(
-        "Peak memory at 260 questions against 26",
+        "Peak memory at 80 questions against 8",
         f"{many['peak'] / few['peak'] - 1:+.1%}",
         "within 10%",
     )
@@ -88,16 +89,16 @@ def overheads():
 
 def other_workloads():
     for samples in (5, 10, 20, 40):
-        speed = measure(samples=samples, questions=160 // samples)["speed"]
-        row(f"N={samples}, {160 // samples} questions", f"{speed:.0f} tokens/s")
-    long = measure(long_prompt=True)
-    row(f"{long['prompt']:.0f}-token prompts, 16 questions", f"{long['speed']:.0f} tokens/s")
-    row("SmolLM2-360M, 16 questions", f"{measure(size='360M')['speed']:.0f} tokens/s")
+        speed = measure(samples=samples, questions=80 // samples)["speed"]
+        row(f"N={samples}, {80 // samples} questions", f"{speed:.0f} tokens/s")
+    long, larger = measure(long_prompt=True, questions=8), measure(size="360M", questions=8)
+    row(f"{long['prompt']:.0f}-token prompts, 8 questions", f"{long['speed']:.0f} tokens/s")
+    row("SmolLM2-360M, 8 questions", f"{larger['speed']:.0f} tokens/s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--questions", type=int, default=64, help="for our side of the comparison")
+    parser.add_argument("--questions", type=int, default=24, help="for our side of the comparison")
     parser.add_argument("--full", action="store_true", help="every figure, not only the first")
     arguments = parser.parse_args()
     print("| Figure | Measured | Target |\n| :-- | --: | --: |")

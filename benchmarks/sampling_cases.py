@@ -35,6 +35,8 @@ class Case:
     samples: int = 10
     max_tokens: int = 256
     batch: int = 10
+    max_rows: int | None = None
+    limit: bool = False  # also measure the arithmetic limit
     forced: bool = False  # no response ends before max_tokens
     long_prompt: bool = False
     selector: str | None = None
@@ -49,6 +51,7 @@ class Case:
         name = f"HuggingFaceTB/SmolLM2-{self.size}-Instruct"
         self.lm = LoadedHF(pretrained=name, dtype="float32", batch_size=self.batch)
         self.model = as_local_model(self.lm, self.store)
+        self.model.max_rows = self.max_rows
         style = Style.of(self.options)
         if self.long_prompt:
             style = replace(style, exemplars=[*style.exemplars] * 4 + [style.exemplars[0]])
@@ -107,6 +110,8 @@ def ours(case):
         added[name] = {"time": own / seconds, "memory": peak_bytes() / before - 1}
     result = {"tokens": tokens, "seconds": seconds, "added": added, "peak": peak_bytes()}
     result["sampling_peak"] = sampling_peak
+    if not case.limit:
+        return result
     weights = sum(m.weight.numel() for m in model.model.modules() if isinstance(m, torch.nn.Linear))
     rate = matrix_product_rate(model.network.device)
     return result | {"rate": rate, "limit": rate / (2 * weights)}

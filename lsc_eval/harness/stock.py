@@ -13,6 +13,10 @@ from lsc_eval.sampling.local.text import Codec
 from lsc_eval.sampling.requests import Job, Prompt
 
 USE_OURS = "Use --model lsc, with pretrained=NAME or with base_url=URL,model=NAME."
+NOT_SAMPLING = (
+    "Every question got the same response each time: the back end may not be sampling, or may "
+    "repeat its seed."
+)
 RETOKENISED = 0.98  # a cut response, tokenised again, can come out a little shorter
 
 
@@ -85,12 +89,8 @@ class Stock:
         return [(job.prompt, candidate) for candidate in candidates]
 
 
-def check_varied(groups: Sequence[Sequence[str | None]]) -> None:
+def all_alike(groups: Sequence[Sequence[str | None]]) -> bool:
     """Long responses that are equal for every question mean a fixed seed, not a sure model."""
     repeated = [group for group in groups if len(group) > 1]
-    if repeated and all(len(set(group)) == 1 for group in repeated):
-        if sum(len(group[0] or "") for group in repeated) > 2000:
-            raise InputError(
-                "Every question got the same response each time, so this back end is not "
-                f"sampling, or repeats its seed. {USE_OURS}"
-            )
+    alike = all(len(set(group)) == 1 for group in repeated)
+    return alike and sum(len(group[0] or "") for group in repeated) > 2000

@@ -12,7 +12,7 @@ from lm_eval.models.huggingface import HFLM
 from lsc_eval.candidates import digest
 from lsc_eval.errors import InputError
 from lsc_eval.harness.session import Session
-from lsc_eval.harness.stock import USE_OURS, Stock, check_varied
+from lsc_eval.harness.stock import NOT_SAMPLING, USE_OURS, Stock, all_alike
 from lsc_eval.judges.rubric import Rubric
 from lsc_eval.pipeline.drawing import Assignment, Draw
 from lsc_eval.pipeline.evaluation import Evaluation
@@ -132,7 +132,8 @@ class Work:
 
     def finish(self, instances: Sequence[Instance]) -> tuple[list[Outcome], Part]:
         if self.stock:
-            check_varied([instance.resps for instance in instances])
+            if all_alike([instance.resps for instance in instances]):
+                raise InputError(f"{NOT_SAMPLING} {USE_OURS}")
             replies = (instance.resps for instance in instances)
             self.records = [
                 a.record(
@@ -141,8 +142,10 @@ class Work:
                 for a in self.assignments
             ]
         outcomes = [o for batch in batches(self.records) for o in self.evaluation.process(batch)]
-        self.records = []
         part = self.evaluation.part()
+        if all_alike([[c.text for c in record.candidates] for record in self.records]):
+            part["notes"].append(NOT_SAMPLING)
+        self.records = []
         part["versions"] = library_versions()
         part["seconds"] |= self.seconds
         part["counts"] |= self.counts

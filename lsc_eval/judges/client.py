@@ -16,7 +16,7 @@ from lsc_eval.answers.thinking import visible
 from lsc_eval.candidates import digest
 from lsc_eval.judges.rubric import Rubric
 from lsc_eval.questions.options import RunOptions
-from lsc_eval.sampling.endpoint import OPENAI_URL, Endpoint, in_background
+from lsc_eval.sampling.endpoint import OPENAI_URL, Endpoint, complaint, in_background
 from lsc_eval.sampling.store import Store
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Judge:
         except FATAL as error:
             raise self.endpoint.explain(error) from None
         except openai.OpenAIError as error:
-            named = {name for name in body if name in str(error)}
+            named = {name for name in body if name in complaint(error)}
             if named and getattr(error, "status_code", None) in (400, 422):
                 self._refused |= named
                 return self._ask(rubric, material, attempt)

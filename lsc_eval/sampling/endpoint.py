@@ -29,6 +29,14 @@ def check_url(url: str) -> str:
     return url.rstrip("/").removesuffix("/completions").removesuffix("/chat")
 
 
+def complaint(error: openai.OpenAIError) -> str:
+    """The SDK's text leaves out `detail`, where servers built on FastAPI give their reason."""
+    body = getattr(error, "body", None)
+    return (
+        f"{error} {body['detail']}" if isinstance(body, dict) and "detail" in body else str(error)
+    )
+
+
 class Endpoint:
     """The key comes from the environment alone: lm-eval copies arguments into its results."""
 
@@ -51,7 +59,7 @@ class Endpoint:
         if isinstance(error, openai.AuthenticationError | openai.PermissionDeniedError):
             # The reply may quote part of the key.
             return InputError(f"{self.url} refused the key in {self._variable}.")
-        detail = str(error).replace(self._key, "[key]") if self._key else str(error)
+        detail = complaint(error).replace(self._key, "[key]") if self._key else complaint(error)
         return InputError(f"{self.model} at {self.url} failed: {detail[:500]}")
 
 

@@ -1,5 +1,6 @@
 """Sampling from an OpenAI-compatible server."""
 
+import json
 import logging
 import re
 import threading
@@ -16,7 +17,7 @@ import openai
 from lsc_eval.answers import thinking
 from lsc_eval.candidates import Candidate, digest
 from lsc_eval.errors import InputError
-from lsc_eval.sampling.endpoint import Endpoint, in_background
+from lsc_eval.sampling.endpoint import Endpoint, complaint, in_background
 from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Sampled
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,15 @@ log = logging.getLogger(__name__)
 # Servers differ in what they know. One that refuses a setting by name is asked without it.
 NEUTRAL = {"min_p": 0.0, "repetition_penalty": 1.0, "repeat_penalty": 1.0}
 PENALTIES = {"frequency_penalty": 0.0, "presence_penalty": 0.0}
-DISPENSABLE = (*NEUTRAL, *PENALTIES, "top_logprobs", "logprobs", "seed", "stop")
+DISPENSABLE = (
+    *NEUTRAL,
+    *PENALTIES,
+    "top_logprobs",
+    "logprobs",
+    "seed",
+    "stop",
+    "generation_config",
+)
 CONTEXT_FULL = re.compile(r"context.{0,20}(length|size|window)|too (long|many tokens)", re.I)
 
 
@@ -90,6 +99,9 @@ class Server:
             body["n"] = min(len(job.numbers), self.choices)
         if settings.stop and not job.prompt.thinking:  # they must not fire inside the block
             body["stop"] = list(settings.stop[:4])
+        if "top_k" in self.refused and not settings.greedy:
+            # `transformers serve` takes these only so, and without them may decode greedily.
+            body["generation_config"] = json.dumps({"do_sample": True, "top_k": settings.top_k})
         if chat:
             body["top_logprobs"] = 1
             body["chat_template_kwargs"] = {"enable_thinking": job.prompt.thinking}
@@ -111,12 +123,12 @@ class Server:
                         model=self.name, prompt=prompt.text, extra_body=body
                     )
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if CONTEXT_FULL.search(str(error)):
+                if CONTEXT_FULL.search(complaint(error)):
                     if job.may_overflow:
                         return [Candidate("", failed=True)] * len(job.numbers)
                     detail = self.endpoint.explain(error)
                     raise InputError(f"The prompt of {job.name} is too long. {detail}") from None
-                if not self._adapt(job, body, str(error)):
+                if not self._adapt(job, body, complaint(error)):
                     raise self.endpoint.explain(error) from None
             except openai.OpenAIError as error:
                 raise self.endpoint.explain(error) from None

@@ -117,6 +117,13 @@ def test_a_failing_server_loses_nothing_and_never_shows_the_key(monkeypatch):
         assert {candidate.text for candidate in sample(url, store=store)} == set("abcd")
 
 
+def test_a_server_that_does_not_sample_is_flagged(small_data):
+    with serve(lambda body: "Always this. " * 40) as (url, _):
+        arguments, options = {"base_url": url, "model": "m"}, {"selectors": ["sc"]}
+        results = evaluate("lsc", arguments, ["lsc_gsm8k"], options)
+    assert "may not be sampling" in logged(results, "lsc_gsm8k", "part")[0]["notes"][0]
+
+
 def test_a_real_server(real_server, small_data):
     arguments = {"base_url": real_server, "model": SMOL, "concurrency": 1}
     options = {"num_samples": 3, "selectors": ["sc", "usc", "lsc_phrase"], "encoder": SMOL}
