@@ -45,7 +45,7 @@ def program(response: str, entry_point: str | None = None) -> str:
 
 
 def _without_trials(tree: ast.Module, lines: list[str], entry_point: str | None) -> str:
-    dropped = {entry_point, "print", "input", "__name__"}
+    dropped = {entry_point, "print", "input", "__name__", "doctest", "unittest"}
     for node in tree.body:
         names = [n for n in ast.walk(node) if isinstance(n, ast.Name)]
         stored = {n.id for n in names if isinstance(n.ctx, ast.Store)}

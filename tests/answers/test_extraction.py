@@ -169,3 +169,4 @@ def test_programs_keep_decorators_and_lose_trial_calls():
         == body
     )
     assert program(f"Here it is.\n{body}\nThis function prints x.", "f") == body
+    assert program(f"{body}import doctest\ndoctest.testmod()\n", "f") == f"{body}import doctest\n"
