@@ -43,6 +43,7 @@ class Judge:
         self.usage: Counter[str] = Counter()
         self._lock = threading.Lock()
         self._refused: set[str] = set()
+        self._reached = False
 
     def model_for(self, rubric: Rubric) -> str:
         return self.options.judge_model or rubric.model
@@ -58,7 +59,8 @@ class Judge:
         except (*FATAL, openai.APIConnectionError) as error:
             raise self.endpoint.explain(error) from None
         except openai.OpenAIError:
-            return
+            pass
+        self._reached = True
 
     def verdicts(self, cases: Sequence[Case]) -> list[Any]:
         """None where the judge failed or the cap was reached."""
@@ -101,7 +103,8 @@ class Judge:
                 return self.store.add_verdict(key, verdict)
 
     def _ask(self, rubric: Rubric, material: Mapping[str, Any], attempt: int) -> str:
-        schema = {"name": "verdict", "strict": True, "schema": rubric.reply_schema}
+        count = len(material.get("responses", ()))
+        schema = {"name": "verdict", "strict": True, "schema": rubric.schema_for(count)}
         optional = {
             "response_format": {"type": "json_schema", "json_schema": schema},
             "temperature": 0.7 if attempt else 0,  # a greedy retry would fail the same way
@@ -117,7 +120,10 @@ class Judge:
         except FATAL as error:
             raise self.endpoint.explain(error) from None
         except openai.OpenAIError as error:
-            named = {name for name in body if name in complaint(error)}
+            if type(error) is openai.APIConnectionError and not self._reached:
+                raise self.endpoint.explain(error) from None  # a wrong URL, not a passing fault
+            said = complaint(error).replace("schema", "response_format")
+            named = {name for name in body if name in said}
             if named and getattr(error, "status_code", None) in (400, 422):
                 self._refused |= named
                 return self._ask(rubric, material, attempt)
@@ -126,6 +132,7 @@ class Judge:
                 if self.usage["errors"] == 1:
                     log.warning("%s", self.endpoint.explain(error))
             return ""
+        self._reached = True
         with self._lock:
             for kind in ("prompt_tokens", "completion_tokens"):
                 self.usage[kind] += getattr(getattr(reply, "usage", None), kind, 0) or 0

@@ -50,6 +50,15 @@ class Rubric(Strict):
     def groups(self) -> bool:
         return "responses" in self.shows
 
+    def schema_for(self, count: int) -> dict[str, Any]:
+        """For constrained decoding. Unless a grouping is bounded, a weak judge never ends it."""
+        if not self.groups:
+            return self.reply_schema
+        bounded = {"type": "array", "minItems": 1, "maxItems": count}
+        group = bounded | {"items": {"type": "integer", "enum": list(range(1, count + 1))}}
+        properties = self.reply_schema["properties"] | {self.verdict: bounded | {"items": group}}
+        return self.reply_schema | {"properties": properties}
+
     def messages(self, material: Mapping[str, Any]) -> list[dict[str, str]]:
         data = {name: material[name] for name in self.shows}
         if self.groups:

@@ -2,7 +2,8 @@ import json
 import re
 
 import pytest
-from fake_server import Status, serve
+from fake_server import DROP, Status, serve
+from jsonschema import Draft202012Validator
 from support import ROOT, SMOL, cli, evaluate, figures, read_lines, write_lines
 
 from lsc_eval import InputError
@@ -89,6 +90,18 @@ def test_a_bad_verdict_is_retried_then_unscored(folder, reply):
         2,
     ]
     assert {row["correct"] for row in read_lines(folder / "selections.jsonl")} == {None}
+
+
+def test_a_judge_that_never_answers_stops_the_command(folder):
+    with serve(lambda body: DROP) as (url, _), pytest.raises(InputError, match="Connection error"):
+        cli("judge", folder, "--judge-url", url)
+    assert figures(folder)["ucs", "truth"]["unscored"] == 2
+
+
+def test_the_schema_of_a_grouping_admits_only_the_responses_numbers():
+    valid = Draft202012Validator(Rubric.load("consistency").schema_for(3)).is_valid
+    groupings = ([[1, 3], [2]], [[1, 2, 4]], [[1, 1, 1, 1]], [[]])
+    assert [valid({"groups": groups}) for groups in groupings] == [True, False, False, False]
 
 
 def test_the_cap_holds(folder):
