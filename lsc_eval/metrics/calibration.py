@@ -24,9 +24,15 @@ def _placed(values: Array, columns: Array, width: int) -> sparse.csr_array:
 
 
 def ece(confidence: Array, correct: Array, clusters: Array) -> Estimate:
-    gaps = _placed(confidence - correct, bin_of(confidence), BINS)
-    terms = sparse.hstack([gaps, np.ones((len(correct), 1))])
-    return bootstrap(terms, clusters, lambda s: np.abs(s[:, :-1]).sum(1) / s[:, -1])
+    """Noise only adds to a sum of absolute gaps, so its percentile interval lies too high, and
+    can even miss the value. The upper bound holds each gap's sign fixed instead, and the lower
+    one takes off all that noise could have added."""
+    placed = _placed(confidence - correct, bin_of(confidence), BINS)
+    terms, gaps = sparse.hstack([placed, np.ones((len(correct), 1))]), placed.mean(0)
+    value, signs = float(np.abs(gaps).sum()), np.where(gaps < 0, -1, 1)
+    signed = bootstrap(terms, clusters, lambda s: s[:, :-1] @ signs / s[:, -1])
+    noise = bootstrap(terms, clusters, lambda s: np.abs(s[:, :-1] / s[:, -1:] - gaps).sum(1))
+    return Estimate(value, max(0, value - noise.high), signed.high)
 
 
 def brier(confidence: Array, correct: Array, clusters: Array) -> Estimate:

@@ -74,6 +74,10 @@ def _warnings(run: Run) -> Iterator[str]:
             label = name.removeprefix("fallback_")
             share = count / len(run.ids)
             yield f"{label} fell back to the first response on {share:.0%} of the questions."
+    for selector in run["selectors"]:
+        applied = len(run.columns.get((selector, "samples_used"), ()))
+        if 0 < applied < len(run.ids):
+            yield f"⚠ {selector} applies to only {applied} of {len(run.ids)} questions."
     yield from dict.fromkeys(note for part in run.parts for note in part["notes"])
 
 
@@ -101,6 +105,8 @@ def _differences(summary: Summary) -> str:
 
 def _settings(run: Run) -> str:
     settings = {k: run["settings"][k] for k in SHOWN_SETTINGS if run["settings"].get(k) is not None}
+    if "input" in settings:  # selected afterwards: these are the task's defaults, not the writer's
+        settings = {k: v for k, v in settings.items() if k not in ("chat", "enable_thinking")}
     lines = [f"Settings: {', '.join(f'{k}={v}' for k, v in settings.items())}."]
     lines += [f"{metric}: {method}." for metric, method in run["metrics"].items()]
     for label, described in run["selectors"].items():

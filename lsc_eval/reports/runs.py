@@ -29,6 +29,9 @@ class Column:
         self._rows.append(row)
         self._values.extend([np.nan] * width if value is None else value if width > 1 else [value])
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
     def scored(self) -> tuple[Array, Array, int]:
         """The scored rows, their values, and the number unscored."""
         rows, values = np.array(self._rows), np.array(self._values)

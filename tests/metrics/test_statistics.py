@@ -16,6 +16,18 @@ def test_ece_brier_and_auroc_by_hand():
     )
 
 
+@pytest.mark.parametrize("overconfidence", [0, 0.1])
+def test_the_interval_of_ece_holds_the_true_value(overconfidence):
+    rng, held = np.random.default_rng(0), 0
+    for _ in range(60):
+        confidence = rng.integers(2, 11, 300) / 10
+        correct = (rng.random(300) < confidence - overconfidence).astype(float)
+        found = calibration.ece(confidence, correct, np.arange(300))
+        assert found.low <= found.value <= found.high < found.value + 0.07
+        held += found.low <= overconfidence <= found.high
+    assert held >= 56
+
+
 def test_intervals_match_scipy_and_widen_with_clusters():
     values = np.random.default_rng(0).random(200)
     ours = statistics.mean(values, np.arange(200))

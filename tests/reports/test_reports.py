@@ -108,3 +108,9 @@ def test_the_long_average_weighs_seven_parts_and_needs_them_all():
     parts = [part(*item) for item in overview.LONG.items()]
     assert overview.average(parts, overview.LONG, "lsc")["value"] == pytest.approx(0.2)
     assert overview.average(parts[1:], overview.LONG, "lsc") is None
+
+
+def test_a_selector_that_applies_to_some_questions_says_so(tmp_path):
+    rows = [*questions(2), {"question": "Why?", "responses": ["a", "b"], "answer_format": "none"}]
+    text = (select(tmp_path, "a", rows, "--selectors", "sc,ucs") / "leaderboard.md").read_text()
+    assert "sc applies to only 2 of 3 questions" in text and "ucs applies" not in text
