@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 SMOL := HuggingFaceTB/SmolLM2
 
-.PHONY: demo test lint bench groups tokens studies
+.PHONY: demo test lint bench tokens mixture studies
 
 demo: .venv/installed
 	$(BIN)/lsc-eval demo
@@ -20,27 +20,33 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/sampling.py --full
 
-# The groups and tokens that ship in the package (docs/training.md).
-COLLECT := $(BIN)/lsc-eval collect --model_args dtype=bfloat16 --max-tokens 256 --subsample
-groups: .venv/installed
-	$(COLLECT) --model $(SMOL)-360M-Instruct --mix gsm8k=10,math=20,commonsense_qa=20 \
+# The tokens that ship in the package (docs/training.md).
+COLLECT := $(BIN)/lsc-eval collect --max-tokens 256 --subsample
+TOKENS := lsc_eval/summary/tokens/SmolLM2
+tokens: .venv/installed
+	$(COLLECT) --model $(SMOL)-135M-Instruct --mix gsm8k=50,commonsense_qa=50 \
+		--num-groups 40 --output runs/groups/first.jsonl
+	$(BIN)/lsc-eval train --model $(SMOL)-135M-Instruct --groups runs/groups/first.jsonl \
+		--output $(TOKENS)-135M-Instruct.safetensors
+
+# Tokens from the paper's mixture, and the studies of them. For a GPU, or a CPU with native bfloat16.
+HALF := --model_args dtype=bfloat16
+LONG_FORM := $(HALF) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=25,mmlu_brief=25
+mixture: .venv/installed
+	$(COLLECT) $(HALF) --model $(SMOL)-360M-Instruct --mix gsm8k=10,math=20,commonsense_qa=20 \
 		--num-groups 150 --output runs/groups/short.jsonl
-	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=25,mmlu_brief=25 \
-		--num-groups 120 --output runs/groups/long.jsonl
+	$(COLLECT) $(LONG_FORM) --num-groups 120 --output runs/groups/long.jsonl
 
-tokens: tokens-135M tokens-360M
-tokens-%: groups
-	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct --model_args dtype=bfloat16 --memory-gb 13 \
+mixture-tokens-%: mixture
+	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct $(HALF) --memory-gb 13 \
 		--groups runs/groups/short.jsonl --groups runs/groups/long.jsonl \
-		--output lsc_eval/summary/tokens/SmolLM2-$*-Instruct.safetensors
+		--output $(TOKENS)-$*-Instruct.safetensors
 
-# The figures on summary tokens and stopping (docs/results.md).
-studies: groups .venv/installed-dev
-	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=25,mmlu_brief=25 \
-		--num-groups 150 --output runs/groups/more_long.jsonl
+studies: mixture-tokens-135M mixture-tokens-360M .venv/installed-dev
+	$(COLLECT) $(LONG_FORM) --num-groups 150 --output runs/groups/more_long.jsonl
 	$(BIN)/python benchmarks/ablations.py
 	$(BIN)/python benchmarks/summary_tokens.py
-	$(BIN)/python benchmarks/stopping.py
+	$(BIN)/python benchmarks/stopping.py --embedded 100
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,7 @@
 """Adaptive stopping on the recorded dates, against a fixed N of the same cost."""
 
+import argparse
 import math
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,6 @@ from lsc_eval.selectors import votes
 from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
 
 ORDERS = 50
-EMBEDDED_QUESTIONS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
 
 
 def replay(title, records, pools, select, classes, full_at_first=0):
@@ -40,7 +39,27 @@ def replay(title, records, pools, select, classes, full_at_first=0):
     row(title, len(records), cell(used, repeated, 1, 2, share=False), *cells)
 
 
-dates, models = recorded("dates"), opened("135M")
+def by_embeddings(records, models):
+    chooser = Chooser(checked_options(selectors=["lsc"]), models)
+    [entry] = chooser.entries
+    pools = [
+        replace(pool, embeddings=chooser.evidence.embeddings(entry, pool.candidates))
+        for pool in chooser.choose(records)[0]
+    ]
+    threshold = fit_threshold([pool.embeddings for pool in pools[:FIT_QUESTIONS]])
+    replay(
+        "embeddings (`lsc`)",
+        records,
+        pools,
+        lambda p: entry.method(p)[0],
+        lambda p: meaning_classes(p.embeddings, threshold),
+        FIT_QUESTIONS,
+    )
+
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--embedded", type=int, help="also stop by embeddings, on this many questions")
+embedded, dates, models = parser.parse_args().embedded, recorded("dates"), opened("135M")
 header(
     "Classes from",
     "Questions",
@@ -51,19 +70,5 @@ header(
 )
 pools = Chooser(checked_options(selectors=["sc"]), models).choose(dates)[0]
 replay("answers (`sc`)", dates, pools, votes.sc, lambda pool: pool.classes)
-
-some, chooser = dates[:EMBEDDED_QUESTIONS], Chooser(checked_options(selectors=["lsc"]), models)
-[entry] = chooser.entries
-pools = [
-    replace(pool, embeddings=chooser.evidence.embeddings(entry, pool.candidates))
-    for pool in chooser.choose(some)[0]
-]
-threshold = fit_threshold([pool.embeddings for pool in pools[:FIT_QUESTIONS]])
-replay(
-    "embeddings (`lsc`)",
-    some,
-    pools,
-    lambda p: entry.method(p)[0],
-    lambda p: meaning_classes(p.embeddings, threshold),
-    FIT_QUESTIONS,
-)
+if embedded:
+    by_embeddings(dates[:embedded], models)
