@@ -1,5 +1,6 @@
 """`lsc-eval`. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import logging
 import sys
 
@@ -25,6 +26,8 @@ app.command()(report.tasks)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     handler, logger = logging.StreamHandler(), logging.getLogger("lsc_eval")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)

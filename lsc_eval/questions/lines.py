@@ -1,5 +1,6 @@
 """One question in a user's file."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -8,6 +9,8 @@ from lsc_eval.answers import reference_answer
 from lsc_eval.candidates import AnswerFormat, Question, Reference
 from lsc_eval.errors import InputError, invalid
 from lsc_eval.questions.options import CustomOptions, Language, Pattern
+
+SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 
 
 def _scalar(value: Any) -> Any:
@@ -61,6 +64,8 @@ class QuestionLine(BaseModel):
 
     def as_reference(self, where: str, question: Question, check: bool = True) -> Reference:
         first, *rest = _listed(self.reference) or [None]
+        if SPREADSHEET_ERROR.fullmatch((first or "").strip()):  # "#DIV/0!" would read as 0
+            raise InputError(f"{where}: the reference is the spreadsheet error {first}.")
         reference = Reference(first, (*rest, *self.aliases), wrong=tuple(self.wrong))
         if check and question.has_short_answer and reference.accepted:
             if all(reference_answer(text, question) is None for text in reference.accepted):

@@ -63,6 +63,8 @@ def read_groups(path: Path) -> list[Group]:
                 f"{where}: a group needs two responses that agree and one that does not."
             )
         groups.append(group)
+    if not groups:
+        raise InputError(f"{path} holds no groups.")
     return groups
 
 

@@ -187,3 +187,11 @@ def test_the_recorded_dates(tmp_path):
         (0.10, 0.03), abs=0.02
     )
     assert value["sc", "brier"] < value["sc", "brier_constant"]
+
+
+def test_a_spreadsheet_error_is_no_reference(tmp_path):
+    source = write_lines(
+        tmp_path / "a.jsonl", [{"question": "q", "responses": ["0"], "reference": "#DIV/0!"}]
+    )
+    with pytest.raises(InputError, match="line 1.*spreadsheet error"):
+        cli("select", source, "--answer-format", "number", "--output", tmp_path)
