@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+# Installing compiles nothing, so what is imported must be cached on first use.
+unexport PYTHONDONTWRITEBYTECODE
 SMOL := HuggingFaceTB/SmolLM2
 
 .PHONY: demo test lint bench tokens mixture studies
