@@ -94,6 +94,8 @@ def test_large_batches_and_the_gpu_kernels_match_too(kind, fused):
 def test_rereading_matches_a_full_forward_pass(kind):
     model = local_model(kind)
     probes, texts = probes_for(model), ["", "It is 4.", "word " * 600, "It is 4."]
+    # Branches in mid-page, a branch of a branch, and a response that is the start of others.
+    texts += [PREFIX, PREFIX + "So 4.", PREFIX + PREFIX + "So 4.", PREFIX + PREFIX + "No."]
     responses = [(prompt, Candidate(text)) for prompt in PROMPTS for text in texts]
     for (prompt, _), result in zip(
         responses, read(model, Store(None), responses, probes, 0.7), strict=True
@@ -137,15 +139,30 @@ def test_a_small_cache_and_running_out_of_memory_change_nothing(monkeypatch, cap
     assert texts(generate(failing, jobs)) == expected and "Out of memory" in caplog.text
 
 
-def test_the_prefix_is_prefilled_once_and_responses_are_not_read_again(monkeypatch):
-    model, fed = local_model(max_rows=3), []
+def count_fed(model, monkeypatch):
     assert isinstance(model.engine, Engine)
-    forward = model.engine.runner.forward
+    fed, forward = [], model.engine.runner.forward
     monkeypatch.setattr(
         model.engine.runner,
         "forward",
         lambda s, x, *a, **k: fed.append(len(x)) or forward(s, x, *a, **k),
     )
+    return fed
+
+
+def test_a_start_that_responses_share_is_read_once(monkeypatch):
+    model = local_model()
+    fed, start = count_fed(model, monkeypatch), "one two three four five six seven eight"
+    responses = [(Prompt(text="Hi"), Candidate(f"{start} {end}")) for end in ("a", "b", "c")]
+    read(model, Store(None), responses, probes_for(model)[1:])
+    assert sum(fed) == 1 + 7 + 3 * 2  # each response feeds "eight" itself
+    table = model.engine.runner.table
+    assert table.available == table.capacity
+
+
+def test_the_prefix_is_prefilled_once_and_responses_are_not_read_again(monkeypatch):
+    model = local_model(max_rows=3)
+    fed = count_fed(model, monkeypatch)
     generate(model, jobs_for(SAMPLED)[:2], probes_for(model)[:1])
     prompts = sum(len(model.codec.encode_prompt(prompt)) - 1 for prompt in PROMPTS[:2])
     assert sum(fed) == prompts - 64 + 6 * (1 + 40 + 7)

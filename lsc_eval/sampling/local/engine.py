@@ -16,6 +16,7 @@ from lsc_eval.sampling.local import packing
 from lsc_eval.sampling.local.drawing import draw, score_tokens
 from lsc_eval.sampling.local.network import Network, Unsupported, pool_states
 from lsc_eval.sampling.local.pages import PAGE
+from lsc_eval.sampling.local.prefixes import unread_pieces
 from lsc_eval.sampling.local.rows import Row
 from lsc_eval.sampling.local.runner import Runner
 from lsc_eval.sampling.local.scheduler import Scheduler
@@ -162,29 +163,29 @@ class Engine(BaseEngine):
     def _catch_up(self, rows: list[Row], rescore: bool = False) -> None:
         """Make the cache end at each response's last token, and keep that token's state."""
         table = self.runner.table
-        behind = [row for row in rows if row.context.length != row.length]
-        spans, tokens, targets = [], [], []
-        for row in behind:
+        for row in rows:
             if row.context.length > row.length:  # a stop string was cut off
                 table.truncate(row.context, row.length - 1)
-            unfed = (row.prompt + row.tokens)[row.context.length :]
-            spans.append(table.extend(row.context, len(unfed)))
-            tokens += unfed
-            targets += [*unfed[1:], 0]
+        behind = [row for row in rows if row.context.length < row.length]
+        if not behind:
+            return
+        pieces = list(unread_pieces(behind, table))
+        inputs = self.network.embed([token for piece in pieces for token in piece.tokens])
+        targets = [token for p in pieces for token in [*p.following, 0][: len(p.tokens)]]
         states, logprobs = [], list[float]()
-        for chunk, logits in self.runner.in_chunks(spans, self.network.embed(tokens), rescore):
+        for chunk, logits in self.runner.in_chunks([p.span for p in pieces], inputs, rescore):
             states.append(chunk)
             if rescore:
                 wanted = targets[len(logprobs) : len(logprobs) + len(chunk)]
                 logprobs += score_tokens(logits, wanted, rows[0].settings.temperature)
-        if not behind:
-            return
-        all_states, end = torch.cat(states), 0
-        for row, span in zip(behind, spans, strict=True):
-            start, end = end, end + len(span.slots)
-            self._states[row] = all_states[end - 1]
-            if rescore:
-                row.logprobs = logprobs[start : end - 1]
+        all_states, end, scored = torch.cat(states), 0, defaultdict[Row, list[float]](list)
+        for piece in pieces:
+            start, end = end, end + len(piece.tokens)
+            for row in piece.rows:
+                self._states[row] = all_states[end - 1]
+                if rescore:
+                    scored[row] += logprobs[start : start + len(piece.following)]
+                    row.logprobs = scored[row]
 
     def _embed(self, rows: list[Row], suffixes: Sequence[Suffix], rescore: bool) -> list[Embedded]:
         started = time.perf_counter()
