@@ -96,6 +96,14 @@ def command(*arguments, module="lsc_eval", **environment):
     return subprocess.run(line, capture_output=True, text=True, env=os.environ | environment)
 
 
+def on_two_processes(module, *arguments, **environment):
+    """Under `accelerate launch`, on the CPU."""
+    launch = ["--multi_gpu", "--num_processes", 2, "--main_process_ip", "127.0.0.1"]
+    launch += ["--main_process_port", 20000 + os.getpid() % 9999, "-m", module]
+    environment["ACCELERATE_USE_CPU"] = "1"
+    return command(*launch, *arguments, module="accelerate.commands.launch", **environment)
+
+
 def evaluate(model, model_args, tasks, metadata=None, include=(), **options):
     """lm-eval, without the seconds that it takes to index its own tasks."""
     from lm_eval import simple_evaluate

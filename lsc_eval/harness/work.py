@@ -143,7 +143,7 @@ class Work:
             ]
         outcomes = [o for batch in batches(self.records) for o in self.evaluation.process(batch)]
         part = self.evaluation.part()
-        if all_alike([[c.text for c in record.candidates] for record in self.records]):
+        if not self.stock and all_alike([[c.text for c in r.candidates] for r in self.records]):
             part["notes"].append(NOT_SAMPLING)
         self.records = []
         part["versions"] = library_versions()

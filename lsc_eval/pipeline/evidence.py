@@ -71,7 +71,7 @@ class Evidence:
         if entry.sentences:
             texts = [visible(candidate.text) for candidate in candidates]
             self.failures[f"truncated_by_{entry.label}"] += entry.sentences.count_truncated(texts)
-            return entry.sentences.embed(texts)
+            return entry.sentences.embed_once(texts, self.models.store)
         return (
             np.stack([c.embeddings[entry.probe.key] for c in candidates]) if entry.probe else None
         )

@@ -96,9 +96,10 @@ class Selecting:
             for batch in chain([first], chunks):
                 most = max(most, *(len(record.candidates) for record in batch))
                 outcomes = evaluation.process(batch)
-                (held.extend if rubrics else writer.write)(
-                    outcomes
-                )  # judges count their calls first
+                if rubrics:  # judges count their calls first
+                    held += outcomes
+                else:
+                    writer.write(outcomes)
                 bar.update(len(batch))
         part = evaluation.part()
         part["settings"]["num_samples"] = most
@@ -113,9 +114,8 @@ class Selecting:
         if earlier:
             self.models.writer = earlier["model"]
             inherited = {} if self.items else {k: before[k] for k in INHERITED if k in before}
-            if not before["judges"] and not before.get(
-                "metrics"
-            ):  # lm-eval's own metrics scored it
+            scored_by_lm_eval = not before["judges"] and not before.get("metrics")
+            if scored_by_lm_eval:
                 inherited.pop("metrics", None)
             lineup = {"selectors": list(earlier["dimensions"])} if earlier["dimensions"] else {}
             options = checked_options(

@@ -21,6 +21,7 @@ from lsc_eval.summary.groups import Group, keep
 
 PAPER_MIX = {"gsm8k": 10, "math": 20, "triviaqa": 20, "mmlu_stepwise": 25, "mmlu_brief": 25}
 SHORT_FORM = ("gsm8k", "math", "triviaqa", "commonsense_qa")
+OPEN_FORM = "commonsense_open"
 LONG_FORM = ("mmlu_stepwise", "mmlu_brief")
 FILTERS = ("no answers", "no agreeing pair", "singletons", "dominant answer")
 MIN_ROUND, MAX_ROUND = 4, 64  # questions per source
@@ -95,8 +96,12 @@ def mixture(mix: Mapping[str, float], groups: int, given: Mapping[str, object]) 
         elif name in SHORT_FORM:
             options = task_options(task_config(name), given)
             items = iter(_split(options, "train"))
+        elif name == OPEN_FORM:
+            options = task_options(task_config(f"training/{name}"), given)
+            # From the end, so that `commonsense_qa` in the same mixture asks other questions.
+            items = reversed(_split(options, "train"))
         else:
-            raise unknown("training source", name, SHORT_FORM + LONG_FORM)
+            raise unknown("training source", name, (*SHORT_FORM, OPEN_FORM, *LONG_FORM))
         wanted = round(groups * share / sum(mix.values()))
         ingredients.append(Ingredient(name, Style.of(options), items, wanted))
     return ingredients

@@ -7,8 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lsc_eval.candidates import Array
+import numpy as np
+
+from lsc_eval.candidates import Array, digest
 from lsc_eval.errors import InputError, require
+from lsc_eval.sampling.store import Store
 from lsc_eval.summary.groups import Group, split
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,7 @@ class SentenceEncoder:
         require("sentence_transformers", "text")
         from sentence_transformers import SentenceTransformer
 
+        self.name = name
         try:
             self.model: Any = SentenceTransformer(name)
         except (OSError, ValueError) as error:
@@ -32,6 +36,18 @@ class SentenceEncoder:
             list(texts), normalize_embeddings=True, show_progress_bar=False
         )
         return vectors
+
+    def embed_once(self, texts: Sequence[str], store: Store) -> Array:
+        """Through the store, so that a rerun or a sweep over N embeds nothing again."""
+        from lsc_eval.sampling.identity import weights_identity
+
+        layout = repr(self.model), self.model.max_seq_length  # the first shows its pooling
+        identity = weights_identity(self.name, "main", store), layout
+        keys = {text: digest("sentence", identity, text) for text in texts}
+        if unread := [text for text, key in keys.items() if store.reading(key) is None]:
+            pairs = zip(unread, self.embed(unread).astype(np.float32), strict=True)
+            store.add_readings({keys[text]: vector.tobytes() for text, vector in pairs})
+        return np.stack([np.frombuffer(store.reading(keys[t]) or b"", np.float32) for t in texts])
 
     def count_truncated(self, texts: Sequence[str]) -> int:
         tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]

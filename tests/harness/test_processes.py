@@ -1,4 +1,3 @@
-import os
 import signal
 import sqlite3
 import subprocess
@@ -6,7 +5,7 @@ import sys
 import time
 from contextlib import closing, suppress
 
-from support import ROOT, cli, command, figures, read_lines
+from support import ROOT, cli, figures, on_two_processes, read_lines
 
 
 def arguments(tiny, output):
@@ -74,27 +73,8 @@ def test_two_processes_and_the_stock_command_give_what_one_process_gives(
 ):
     monkeypatch.setenv("LSC_EVAL_STORE", "off")
     cli("run", *arguments(tiny, tmp_path / "one"))
-    launch = [
-        "--multi_gpu",
-        "--num_processes",
-        2,
-        "--main_process_ip",
-        "127.0.0.1",
-        "--main_process_port",
-        20000 + os.getpid() % 9999,
-    ]
-    done = command(
-        *launch,
-        "-m",
-        "lm_eval",
-        "--model",
-        "lsc",
-        "--log_samples",
-        *arguments(tiny, tmp_path / "two"),
-        module="accelerate.commands.launch",
-        ACCELERATE_USE_CPU="1",
-        LSC_EVAL_STORE=str(tmp_path / "shared.sqlite"),
-    )
+    line = ["--model", "lsc", "--log_samples", *arguments(tiny, tmp_path / "two")]
+    done = on_two_processes("lm_eval", *line, LSC_EVAL_STORE=str(tmp_path / "shared.sqlite"))
     assert done.returncode == 0, done.stderr[-3000:]
     cli("report", tmp_path / "two")
     assert result(tmp_path / "two") == result(tmp_path / "one")

@@ -1,6 +1,5 @@
 import json
 import math
-import os
 import random
 from dataclasses import replace
 
@@ -12,10 +11,10 @@ from safetensors.numpy import save_file
 from support import (
     SMOL,
     cli,
-    command,
     evaluate,
     local_model,
     logged,
+    on_two_processes,
     random_model,
     read_lines,
     tokenizer,
@@ -34,6 +33,7 @@ from lsc_eval.summary.checkpoint import SummaryTokens
 from lsc_eval.summary.collection import explanation
 from lsc_eval.summary.encoder import GroupEncoder
 from lsc_eval.summary.groups import Group, keep, split
+from lsc_eval.summary.sentences import DEFAULT_ENCODER, SentenceEncoder
 from lsc_eval.summary.sources import find_tokens, signature_of
 from lsc_eval.summary.validation import contrastive_loss
 
@@ -125,29 +125,8 @@ def test_interrupted_training_resumes_to_the_same_tokens(tmp_path, monkeypatch):
 
 
 def test_two_processes_train_together(tiny, groups_file, tmp_path):
-    launch = [
-        "--multi_gpu",
-        "--num_processes",
-        2,
-        "--main_process_ip",
-        "127.0.0.1",
-        "--main_process_port",
-        30000 + os.getpid() % 999,
-    ]
-    done = command(
-        *launch,
-        "-m",
-        "lsc_eval",
-        "train",
-        "--model",
-        tiny,
-        "--groups",
-        groups_file,
-        "--output",
-        tmp_path / "t",
-        module="accelerate.commands.launch",
-        ACCELERATE_USE_CPU="1",
-    )
+    line = ["train", "--model", tiny, "--groups", groups_file, "--output", tmp_path / "t"]
+    done = on_two_processes("lsc_eval", *line)
     assert done.returncode == 0, done.stderr[-3000:]
     assert "15/15" in done.stderr and SummaryTokens.read(tmp_path / "t").vectors.shape == (6, 32)
 
@@ -184,7 +163,7 @@ def test_collect_builds_the_mixture_through_a_server_and_resumes(public_data, tm
         answer = "ABC"[pick] if "LETTER" in body["messages"][0]["content"] else pick
         return f"Because of {pick}.\nSo \\boxed{{{answer}}}."
 
-    mix = "gsm8k=10,math=20,commonsense_qa=20,mmlu_stepwise=25,mmlu_brief=25"
+    mix = "gsm8k=10,math=20,commonsense_qa=10,commonsense_open=10,mmlu_stepwise=25,mmlu_brief=25"
     with serve(script) as (url, requests):
         line = [
             "collect",
@@ -202,13 +181,10 @@ def test_collect_builds_the_mixture_through_a_server_and_resumes(public_data, tm
         cli(*line, "--output", tmp_path / "b")
     groups = read_lines(tmp_path / "a")
     assert len(requests) == first and groups == read_lines(tmp_path / "b")
-    assert [sum(g["source"] == part.split("=")[0] for g in groups) for part in mix.split(",")] == [
-        2,
-        4,
-        4,
-        5,
-        5,
-    ]
+    sources = [part.split("=")[0] for part in mix.split(",")]
+    assert [sum(g["source"] == name for g in groups) for name in sources] == [2, 4, 2, 2, 5, 5]
+    assert len({g["stem"] for g in groups}) == 20
+    assert all(g["question"] == g["stem"] for g in groups if g["source"] == "commonsense_open")
     assert (
         "boxed" not in str([g["responses"] for g in groups])
         and "dominant answer" in capsys.readouterr().out
@@ -365,3 +341,16 @@ def test_ablations_and_a_fine_tuned_sentence_encoder(tiny, groups_file, tmp_path
         > matrices["sbert"][1][2] - matrices["sbert"][0][1]
     )
     assert "sbert (read by all-MiniLM-L6-v2)" in (tmp_path / "leaderboard.md").read_text()
+
+
+def test_a_sentence_encoder_embeds_each_text_once(monkeypatch):
+    encoder, store, asked = SentenceEncoder(DEFAULT_ENCODER), Store(None), []
+    expected = encoder.model.encode(["b", "c", "a"], normalize_embeddings=True)
+    embed = encoder.embed
+    monkeypatch.setattr(encoder, "embed", lambda texts: asked.append(texts) or embed(texts))
+    encoder.embed_once(["a", "b", "a"], store)
+    np.testing.assert_allclose(encoder.embed_once(["b", "c", "a"], store), expected, atol=1e-5)
+    assert asked == [["a", "b"], ["c"]]
+    encoder.model.max_seq_length = 8
+    encoder.embed_once(["a"], store)
+    assert asked[-1] == ["a"] and len(asked) == 3
