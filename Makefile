@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 SMOL := HuggingFaceTB/SmolLM2
 
-.PHONY: demo test lint bench tokens mixture studies
+.PHONY: demo test lint bench groups tokens studies reports
 
 demo: .venv/installed
 	$(BIN)/lsc-eval demo
@@ -23,32 +23,31 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/sampling.py --full
 
 # The tokens that ship in the package (docs/training.md).
-COLLECT := $(BIN)/lsc-eval collect --max-tokens 256 --subsample
-TOKENS := lsc_eval/summary/tokens/SmolLM2
-tokens: .venv/installed
-	$(COLLECT) --model $(SMOL)-135M-Instruct --mix gsm8k=50,commonsense_qa=50 \
-		--num-groups 40 --output runs/groups/first.jsonl
-	$(BIN)/lsc-eval train --model $(SMOL)-135M-Instruct --groups runs/groups/first.jsonl \
-		--output $(TOKENS)-135M-Instruct.safetensors
+COLLECT := $(BIN)/lsc-eval collect --subsample
+tokens: tokens-135M tokens-360M
 
-# Tokens from the paper's mixture, and the studies of them. For a GPU, or a CPU with native bfloat16.
-HALF := --model_args dtype=bfloat16
-LONG_FORM := $(HALF) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=25,mmlu_brief=25
-mixture: .venv/installed
-	$(COLLECT) $(HALF) --model $(SMOL)-360M-Instruct --mix gsm8k=10,math=20,commonsense_qa=20 \
-		--num-groups 150 --output runs/groups/short.jsonl
-	$(COLLECT) $(LONG_FORM) --num-groups 120 --output runs/groups/long.jsonl
+groups: .venv/installed
+	$(COLLECT) --model $(SMOL)-135M-Instruct --mix gsm8k=30,math=5,commonsense_qa=50 \
+		--num-groups 85 --max-tokens 256 --output runs/groups/short.jsonl
+	$(COLLECT) --model $(SMOL)-135M-Instruct --mix commonsense_open=45 \
+		--num-groups 45 --max-tokens 32 --output runs/groups/open.jsonl
 
-mixture-tokens-%: mixture
-	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct $(HALF) --memory-gb 13 \
-		--groups runs/groups/short.jsonl --groups runs/groups/long.jsonl \
-		--output $(TOKENS)-$*-Instruct.safetensors
+tokens-%: groups
+	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct \
+		--groups runs/groups/short.jsonl --groups runs/groups/open.jsonl \
+		--output lsc_eval/summary/tokens/SmolLM2-$*-Instruct.safetensors
 
-studies: mixture-tokens-135M mixture-tokens-360M .venv/installed-dev
-	$(COLLECT) $(LONG_FORM) --num-groups 150 --output runs/groups/more_long.jsonl
+# The figures of docs/results.md. Both read the recorded generations under LSC_EVAL_DATA.
+studies: groups .venv/installed-dev
+	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=6,mmlu_brief=11 \
+		--num-groups 17 --max-tokens 128 --output runs/groups/long.jsonl
 	$(BIN)/python benchmarks/ablations.py
 	$(BIN)/python benchmarks/summary_tokens.py
-	$(BIN)/python benchmarks/stopping.py --embedded 100
+	$(BIN)/python benchmarks/stopping.py
+	$(BIN)/python benchmarks/stopping_live.py
+
+reports: .venv/installed-dev
+	$(BIN)/python benchmarks/leaderboard.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recorded import SMOL
+from studies import SMOL
 
 from lsc_eval.harness.loading import open_local
 from lsc_eval.sampling.store import Store
@@ -23,14 +23,14 @@ VARIANTS = {
 def training_groups():
     return [
         group
-        for name in ("short", "long")
+        for name in ("short", "open")
         for group in read_groups(Path(f"runs/groups/{name}.jsonl"))
     ]
 
 
 if __name__ == "__main__":
     FOLDER.mkdir(parents=True, exist_ok=True)
-    model = open_local({"pretrained": SMOL.format("135M"), "dtype": "bfloat16"}, Store(None))
+    model = open_local({"pretrained": SMOL.format("135M")}, Store(None))
     encoder = GroupEncoder(model)  # the variants share its keys and values
     for name, training in VARIANTS.items():
         if not (path := FOLDER / f"{name}.safetensors").exists():

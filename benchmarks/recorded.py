@@ -1,55 +1,52 @@
-"""What the studies share: the recorded generations under LSC_EVAL_DATA, and table cells."""
+"""The recorded generations under LSC_EVAL_DATA, as the studies and the leaderboard read them."""
 
+import json
 import os
 import random
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from lsc_eval.metrics import statistics
+from lsc_eval.answers.text import normalise
+from lsc_eval.files import read_records
 from lsc_eval.pipeline.inputs import read_generations
 from lsc_eval.questions.options import CustomOptions
 
-SMOL = "HuggingFaceTB/SmolLM2-{}-Instruct"
-DATE_PATTERN = r"\d\d/\d\d/\d{4}"
+FOLDER = Path("runs/recorded")
+
+
+def _date(line):
+    stem = line["question"].split("What is the date")[0]
+    return {"answer_pattern": r"\d\d/\d\d/\d{4}", "group": stem}
+
+
+def _natural_question(line):
+    """The responses are sentences, so one is right if it contains an accepted answer."""
+    accepted = [f" {normalise(answer)} " for answer in (line["reference"], *line["aliases"])]
+    responses = [f" {normalise(response)} " for response in line["responses"]]
+    return {"correct": [any(answer in text for answer in accepted) for text in responses]}
+
+
+# The file, and the keys that its lines lack.
 SETS = {
-    "dates": ("date_understanding_gpt-3.5", {"answer_pattern": DATE_PATTERN}),
-    "triviaqa": ("triviaqa_llama2-7b", {"answer_format": "text"}),
+    "dates": ("date_understanding_gpt-3.5", _date),
+    "triviaqa": ("triviaqa_llama2-7b", lambda line: {"answer_format": "text"}),
+    "math": ("math_qwen", lambda line: {"answer_format": "math"}),
+    "nq": ("nq_open_gpt-3.5", _natural_question),
+    "xsum": ("xsum_codex", lambda line: {}),
+    "humaneval": ("humaneval_gpt-3.5", lambda line: {}),
 }
 
 
+def prepared(name):
+    """A file for `select`, with the questions in a fixed random order."""
+    stem, added = SETS[name]
+    source = Path(os.environ["LSC_EVAL_DATA"], "generations", f"{stem}.jsonl.gz")
+    lines = [line | added(line) for _, line in read_records(source)]
+    random.Random(0).shuffle(lines)
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    path = FOLDER / f"{name}.jsonl"
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
 def recorded(name):
-    """Its records in a fixed random order. Date questions that share a stem are one group."""
-    stem, options = SETS[name]
-    path = Path(os.environ["LSC_EVAL_DATA"], "generations", f"{stem}.jsonl.gz")
-    records = [found.record for found in read_generations(path, CustomOptions(**options))]
-    random.Random(0).shuffle(records)
-    if name == "dates":
-        stems = (record.question.text.split("What is the date")[0] for record in records)
-        return [
-            replace(r, question=replace(r.question, group=s))
-            for r, s in zip(records, stems, strict=True)
-        ]
-    return records
-
-
-def clusters(records):
-    return np.array([record.question.group or record.question.text for record in records])
-
-
-def cell(values, records, scale=100, digits=1, share=True):
-    found = statistics.mean(np.asarray(values, dtype=float), clusters(records), share)
-    return "{:.{d}f} ({:.{d}f}, {:.{d}f})".format(
-        *(scale * x for x in (found.value, found.low, found.high)), d=digits
-    )
-
-
-def row(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(":--", *["--:"] * (len(cells) - 1))
+    return [found.record for found in read_generations(prepared(name), CustomOptions())]

@@ -5,8 +5,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from recorded import cell, header, recorded, row
-from summary_tokens import classes_of, opened
+from recorded import recorded
+from studies import cell, classes_of, header, opened, row
 
 from lsc_eval.pipeline.choosing import Chooser
 from lsc_eval.questions.options import checked_options

@@ -1,27 +1,27 @@
 """Consistency of the shipped tokens, their ablations and their rivals, on held-out questions."""
 
+import random
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from ablations import FOLDER, VARIANTS, training_groups
-from recorded import SMOL, cell, header, recorded, row
+from recorded import recorded
+from studies import cell, classes_of, header, opened, row
 
-from lsc_eval.answers import classify, extract
 from lsc_eval.candidates import Candidate, Question, Reference
-from lsc_eval.harness.loading import open_models
 from lsc_eval.pipeline.choosing import Chooser
 from lsc_eval.pipeline.drawing import Assignment, Draw
 from lsc_eval.pipeline.records import Record, in_largest_class, largest_class
 from lsc_eval.questions.items import Style, load_items
 from lsc_eval.questions.options import checked_options, task_config, task_options
 from lsc_eval.sampling.requests import Settings
-from lsc_eval.sampling.store import Store, default_path
 from lsc_eval.summary.groups import read_groups, split
 from lsc_eval.variations import Path as Route
 
-QUESTIONS, SUBSET = 100, 25
+QUESTIONS, SUBSET = 100, 15
+OWN_QUESTIONS = {"gsm8k": 50, "commonsense_qa": 100}
 RULES = ["lsc", "lsc_topk", "lsc_sharp"]
 RIVALS = [
     "lsc_phrase",
@@ -34,20 +34,6 @@ RIVALS = [
     "modex",
     "vanilla",
 ]
-
-
-def opened(size):
-    models = open_models(SMOL.format(size), {"dtype": "bfloat16"}, Store(default_path()))
-    models.writer = models.own_name
-    return models
-
-
-def classes_of(record):
-    if not record.question.has_short_answer:  # a training group, with its labels as aliases
-        return record.reference.aliases
-    return classify(
-        [extract(c, record.question) for c in record.candidates], record.question.answer_format
-    ).of
 
 
 def disagreeing(records, count):
@@ -74,15 +60,15 @@ def from_groups(groups):
 def own_samples(models):
     """The 135M model's responses to test questions, with their live embeddings."""
     probes, records = Chooser(checked_options(selectors=["lsc"]), models).live_probes, []
-    for task, count in (("gsm8k", 80), ("commonsense_qa", 70)):
+    for task, count in OWN_QUESTIONS.items():
         options = task_options(task_config(task), {"max_questions": count})
         style = Style.of(options)
         assignments = [
             Assignment(i, [Route(None, style.prompt(i.question.text))]) for i in load_items(options)
         ]
         drawn = Draw(Settings(max_tokens=256), 11, 10, probes).records(models.sampler, assignments)
-        records.append(disagreeing(drawn, QUESTIONS // 2))
-    return [record for pair in zip(*records, strict=False) for record in pair]
+        records += disagreeing(drawn, QUESTIONS - len(records))
+    return random.Random(0).sample(records, len(records))
 
 
 def choices(models, selectors, records, live=False):
@@ -136,15 +122,11 @@ def main():
     rule = max(RULES, key=on_validation.get)
     print(f"Consistency on {len(validation)} validation groups: {on_validation}. Chosen: {rule}.")
 
-    seen = {group.fingerprint for group in groups}
-    held_out = [
-        g for g in read_groups(Path("runs/groups/more_long.jsonl")) if g.fingerprint not in seen
-    ]
     sets = {"Own samples": own_samples(models)}
     sets |= {
         title: disagreeing(recorded(title.lower()), QUESTIONS) for title in ("Dates", "TriviaQA")
     }
-    sets["MMLU, long form"] = from_groups(held_out)
+    sets["MMLU, long form"] = from_groups(read_groups(Path("runs/groups/long.jsonl")))
     variants = [
         {"name": rule, "label": f"{rule}: {n}", "summary_tokens": str(FOLDER / f"{n}.safetensors")}
         for n in VARIANTS
