@@ -1,6 +1,5 @@
 """Adaptive stopping on the recorded dates, against a fixed N of the same cost."""
 
-import argparse
 import math
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from lsc_eval.sampling.stopping import stop_point
 from lsc_eval.selectors import votes
 from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
 
-ORDERS = 50
+ORDERS, EMBEDDED = 50, 150
 
 
 def replay(title, records, pools, select, classes, full_at_first=0):
@@ -57,9 +56,7 @@ def by_embeddings(records, models):
     )
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--embedded", type=int, help="also stop by embeddings, on this many questions")
-embedded, dates, models = parser.parse_args().embedded, recorded("dates"), opened("135M")
+dates, models = recorded("dates"), opened("135M")
 header(
     "Classes from",
     "Questions",
@@ -70,5 +67,4 @@ header(
 )
 pools = Chooser(checked_options(selectors=["sc"]), models).choose(dates)[0]
 replay("answers (`sc`)", dates, pools, votes.sc, lambda pool: pool.classes)
-if embedded:
-    by_embeddings(dates[:embedded], models)
+by_embeddings(dates[:EMBEDDED], models)

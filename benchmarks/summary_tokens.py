@@ -22,6 +22,8 @@ from lsc_eval.variations import Path as Route
 
 QUESTIONS, SUBSET = 100, 15
 OWN_QUESTIONS = {"gsm8k": 50, "commonsense_qa": 100}
+OWN, LONG = "Own samples", "MMLU, long form"
+SHORT = (OWN, "Dates", "TriviaQA")
 RULES = ["lsc", "lsc_topk", "lsc_sharp"]
 RIVALS = [
     "lsc_phrase",
@@ -68,6 +70,7 @@ def own_samples(models):
         ]
         drawn = Draw(Settings(max_tokens=256), 11, 10, probes).records(models.sampler, assignments)
         records += disagreeing(drawn, QUESTIONS - len(records))
+        print(f"{len(records)} questions with disagreement after {task}.")
     return random.Random(0).sample(records, len(records))
 
 
@@ -93,71 +96,72 @@ def consistency(models, selectors, records):
     return found | {"random": np.array([np.mean(h) for h in hits])}
 
 
-def table(sets, results):
-    short = [name for name in sets if name != "MMLU, long form"]
-    header(
-        "Selector",
-        *(f"{name} ({len(sets[name])})" for name in short),
-        "Pooled",
-        f"MMLU, long form ({len(sets['MMLU, long form'])})",
-    )
-    records, pooled = [r for name in short for r in sets[name]], {}
-    for label in results["MMLU, long form"]:
-        cells = [
-            cell(results[name][label], sets[name], digits=0) if label in results[name] else "–"
-            for name in sets
-        ]
-        if label in results[short[0]]:
-            pooled[label] = np.concatenate([results[name][label] for name in short])
-        row(label, *cells[:-1], cell(pooled[label], records) if label in pooled else "–", cells[-1])
-    return records, pooled
+def held_out(name, models):
+    if name == OWN:
+        return own_samples(models)
+    if name == LONG:
+        return from_groups(read_groups(Path("runs/groups/long.jsonl")))
+    return disagreeing(recorded(name.lower()), QUESTIONS)
 
 
-def main():
-    models, groups = opened("135M"), training_groups()
-    validation = from_groups(split(groups)[1])
-    on_validation = {
-        rule: hits.mean() for rule, hits in consistency(models, RULES, validation).items()
-    }
-    rule = max(RULES, key=on_validation.get)
-    print(f"Consistency on {len(validation)} validation groups: {on_validation}. Chosen: {rule}.")
+def rule_by_validation(models):
+    validation = from_groups(split(training_groups())[1])
+    found = consistency(models, RULES, validation)
+    shares = ", ".join(f"{rule} {found[rule].mean():.0%}" for rule in RULES)
+    print(f"Consistency on {len(validation)} validation groups: {shares}.")
+    return max(RULES, key=lambda rule: found[rule].mean())
 
-    sets = {"Own samples": own_samples(models)}
-    sets |= {
-        title: disagreeing(recorded(title.lower()), QUESTIONS) for title in ("Dates", "TriviaQA")
-    }
-    sets["MMLU, long form"] = from_groups(read_groups(Path("runs/groups/long.jsonl")))
+
+def lineup(rule, name):
     variants = [
         {"name": rule, "label": f"{rule}: {n}", "summary_tokens": str(FOLDER / f"{n}.safetensors")}
         for n in VARIANTS
     ]
-    selectors = [
-        *RULES,
-        *variants,
-        {"name": "sbert", "label": "sbert: fine-tuned", "encoder": str(FOLDER / "sbert")},
-        *RIVALS,
-    ]
-    results = {
-        name: consistency(models, selectors + ["usc"] * name.startswith("MMLU"), own)
-        for name, own in sets.items()
-    }
+    tuned = {"name": "sbert", "label": "sbert: fine-tuned", "encoder": str(FOLDER / "sbert")}
+    # The rivals under our rule, so that the embedding's part shows apart from the rule's.
+    by_top_k = [{"name": n, "label": f"{n}: Top-K", "rule": "top_k"} for n in ("eos", "sbert")]
+    return [*RULES, *variants, *RIVALS, tuned, *by_top_k, *["usc"] * (name == LONG)]
+
+
+def table(sets, results):
+    """Returns the short-answer questions and each selector's hits on them."""
+    records = [record for name in SHORT for record in sets[name]]
+    pooled = {s: np.concatenate([results[name][s] for name in SHORT]) for s in results[OWN]}
+    sets, results = sets | {"Pooled": records}, results | {"Pooled": pooled}
+    columns = [*SHORT, "Pooled", LONG]
+    header("Selector", *(f"{name} ({len(sets[name])})" for name in columns))
+    for label in results[LONG]:
+        found = ((results[name].get(label), sets[name]) for name in columns)
+        row(label, *("–" if hits is None else cell(hits, own, digits=0) for hits, own in found))
+    return records, pooled
+
+
+def live_against_reread(models, records):
+    live, reread = (choices(models, RULES, records, flag) for flag in (True, False))
+    for name in RULES:
+        pairs = list(zip(map(classes_of, records), live[name], reread[name], strict=True))
+        same = cell([c[a] == c[b] for c, a, b in pairs], records)
+        alone = cell([in_largest_class(c)[a] for c, a, _ in pairs], records)
+        print(f"{name}: live and re-read give one answer on {same}; live consistency {alone}")
+
+
+def main():
+    models = opened("135M")
+    rule, sets = rule_by_validation(models), {n: held_out(n, models) for n in (*SHORT, LONG)}
+    results = {name: consistency(models, lineup(rule, name), own) for name, own in sets.items()}
     records, pooled = table(sets, results)
     print()
     for rival in ("eos", "wucs", "random"):
         print(f"{rule} - {rival}: {cell(pooled[rule] - pooled[rival], records, share=False)}")
+    live_against_reread(models, sets[OWN])
 
-    own = sets["Own samples"]
-    live, reread = (choices(models, RULES, own, flag) for flag in (True, False))
-    for name in RULES:
-        pairs = list(zip(map(classes_of, own), live[name], reread[name], strict=True))
-        same = cell([c[a] == c[b] for c, a, b in pairs], own)
-        alone = cell([in_largest_class(c)[a] for c, a, _ in pairs], own)
-        print(f"{name}: live and re-read give one answer on {same}; live consistency {alone}")
-
-    models, subsets = opened("360M"), {name: records[:SUBSET] for name, records in sets.items()}
-    table(
-        subsets, {name: consistency(models, [*RULES, "eos"], own) for name, own in subsets.items()}
-    )
+    larger = opened("360M")
+    subsets = {name: own if name == LONG else own[:SUBSET] for name, own in sets.items()}
+    compared = {}
+    for name, own in subsets.items():
+        found = consistency(larger, [*RULES, "eos"], own)
+        compared[name] = found | {f"{rule}: 135M": results[name][rule][: len(own)]}
+    table(subsets, compared)
 
 
 if __name__ == "__main__":
