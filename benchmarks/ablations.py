@@ -1,4 +1,4 @@
-"""Train the 135M model's other token counts, last-token pooling, and a sentence encoder."""
+"""Train the 135M model's other token counts, and last-token pooling."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ from studies import SMOL
 
 from lsc_eval.harness.loading import open_local
 from lsc_eval.sampling.store import Store
-from lsc_eval.summary import sentences
 from lsc_eval.summary.encoder import GroupEncoder
 from lsc_eval.summary.groups import read_groups
 from lsc_eval.summary.trainer import Training, train
@@ -35,12 +34,3 @@ if __name__ == "__main__":
     for name, training in VARIANTS.items():
         if not (path := FOLDER / f"{name}.safetensors").exists():
             train(encoder, training_groups(), training, path)
-    if not (FOLDER / "sbert").exists():
-        sentences.fine_tune(
-            sentences.DEFAULT_ENCODER,
-            training_groups(),
-            FOLDER / "sbert",
-            3,
-            sentences.LEARNING_RATE,
-            0,
-        )

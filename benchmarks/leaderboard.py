@@ -28,7 +28,7 @@ CODE = ["--task", "lsc_humaneval", "--confirm_run_unsafe_code"]
 # The writer, the questions, the selectors, the metric of the printed table, and other flags.
 RECORDED = {
     "triviaqa": ("Llama-2-7B", 100, ALL, "exact_match", []),
-    "dates": ("ChatGPT 3.5", 150, BUT_USC, "exact_match", ["--sweep", "2,4,6"]),
+    "dates": ("ChatGPT 3.5", 100, BUT_USC, "exact_match", ["--sweep", "2,4,6"]),
     "math": ("Qwen2.5-Math", 100, BUT_USC, "exact_match", []),
     "nq": ("gpt-3.5-turbo", 100, ALL, "exact_match", []),
     "xsum": ("Codex", 100, BUT_USC, "rougeL", ["--metrics", "rouge"]),

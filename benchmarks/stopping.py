@@ -13,7 +13,7 @@ from lsc_eval.sampling.stopping import stop_point
 from lsc_eval.selectors import votes
 from lsc_eval.selectors.meaning import FIT_QUESTIONS, fit_threshold, meaning_classes
 
-ORDERS, EMBEDDED = 50, 150
+ORDERS, EMBEDDED = 50, 100
 
 
 def replay(title, records, pools, select, classes, full_at_first=0):

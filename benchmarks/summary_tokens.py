@@ -20,7 +20,7 @@ from lsc_eval.sampling.requests import Settings
 from lsc_eval.summary.groups import read_groups, split
 from lsc_eval.variations import Path as Route
 
-QUESTIONS, SUBSET = 100, 15
+QUESTIONS, SUBSET = 100, 10
 OWN_QUESTIONS = {"gsm8k": 50, "commonsense_qa": 100}
 OWN, LONG = "Own samples", "MMLU, long form"
 SHORT = (OWN, "Dates", "TriviaQA")
@@ -117,10 +117,9 @@ def lineup(rule, name):
         {"name": rule, "label": f"{rule}: {n}", "summary_tokens": str(FOLDER / f"{n}.safetensors")}
         for n in VARIANTS
     ]
-    tuned = {"name": "sbert", "label": "sbert: fine-tuned", "encoder": str(FOLDER / "sbert")}
     # The rivals under our rule, so that the embedding's part shows apart from the rule's.
     by_top_k = [{"name": n, "label": f"{n}: Top-K", "rule": "top_k"} for n in ("eos", "sbert")]
-    return [*RULES, *variants, *RIVALS, tuned, *by_top_k, *["usc"] * (name == LONG)]
+    return [*RULES, *variants, *RIVALS, *by_top_k, *["usc"] * (name == LONG)]
 
 
 def table(sets, results):
