@@ -1,17 +1,15 @@
 """Makes the runs behind reports/ and publishes them. Each run resumes from the store."""
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from recorded import prepared
-from studies import SMOL, header, row
+from studies import SMOL
 
 from lsc_eval.files import read_yaml
-from lsc_eval.reports.markdown import figure
 
 RUNS, MERGED, PUBLISHED = Path("runs/leaderboard"), Path("runs/published"), Path("reports")
 WITHOUT_TEXT = ("leaderboard.md", "summary.csv")  # the other files quote the data sets
@@ -25,14 +23,14 @@ BUT_USC = [name for name in ALL if name != "usc"]
 VOTES = ("sc", "weighted_sc")
 CODE = ["--task", "lsc_humaneval", "--confirm_run_unsafe_code"]
 
-# The writer, the questions, the selectors, the metric of the printed table, and other flags.
+# The writer, the questions, the selectors, and other flags.
 RECORDED = {
-    "triviaqa": ("Llama-2-7B", 100, ALL, "exact_match", []),
-    "dates": ("ChatGPT 3.5", 100, BUT_USC, "exact_match", ["--sweep", "2,4,6"]),
-    "math": ("Qwen2.5-Math", 100, BUT_USC, "exact_match", []),
-    "nq": ("gpt-3.5-turbo", 100, ALL, "exact_match", []),
-    "xsum": ("Codex", 100, BUT_USC, "rougeL", ["--metrics", "rouge"]),
-    "humaneval": ("gpt-3.5-turbo", 100, [*BUT_USC, "exec"], "pass@1", CODE),
+    "triviaqa": ("Llama-2-7B", 100, ALL, []),
+    "dates": ("ChatGPT 3.5", 100, BUT_USC, ["--sweep", "2,4,6"]),
+    "math": ("Qwen2.5-Math", 100, BUT_USC, []),
+    "nq": ("gpt-3.5-turbo", 100, ALL, []),
+    "xsum": ("Codex", 100, BUT_USC, ["--metrics", "rouge"]),
+    "humaneval": ("gpt-3.5-turbo", 100, [*BUT_USC, "exec"], CODE),
 }
 WITHOUT_ANSWERS = ("nq", "xsum", "humaneval")
 
@@ -42,40 +40,26 @@ def lsc_eval(*arguments):
 
 
 def select(name):
-    writer, questions, selectors, _, flags = RECORDED[name]
+    writer, questions, selectors, flags = RECORDED[name]
     selectors = [s for s in selectors if not (name in WITHOUT_ANSWERS and s in VOTES)]
     flags = [*flags, "--writer", writer, "--limit", questions, "--selectors", ",".join(selectors)]
     reader = ["--model", SMOL.format("135M")]
     lsc_eval("select", prepared(name), *reader, *flags, "--output", RUNS / name)
 
 
-def publish():
+def publish(names):
     shutil.rmtree(MERGED, ignore_errors=True)
-    lsc_eval("report", RUNS, "--output", MERGED)
+    lsc_eval("report", *(RUNS / name for name in names), "--output", MERGED)
     shutil.rmtree(PUBLISHED / "plots", ignore_errors=True)
     shutil.copytree(MERGED / "plots", PUBLISHED / "plots")
     for name in WITHOUT_TEXT:
         shutil.copy(MERGED / name, PUBLISHED)
 
 
-def print_comparison():
-    """The table of docs/results.md."""
-    columns = {}
-    for name, (*_, metric, _) in RECORDED.items():
-        if (path := RUNS / name / "summary.json").exists():
-            rows = sorted(json.loads(path.read_text())["rows"], key=lambda r: r["num_samples"])
-            columns[name] = {r["selector"]: r for r in rows if r["metric"] == metric}
-    header("Selector", *columns)
-    for selector in (*ALL, "exec", "random", "oracle"):
-        row(f"`{selector}`", *(figure(column.get(selector)) for column in columns.values()))
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", help="make only these runs, and publish nothing")
-    only = parser.parse_args().only
-    for name in only or RECORDED:
+    parser.add_argument("sets", nargs="+", choices=RECORDED)
+    names = parser.parse_args().sets
+    for name in names:
         select(name)
-    if not only:
-        publish()
-        print_comparison()
+    publish(names)

@@ -13,7 +13,7 @@ from lsc_eval.questions.options import checked_options, task_config, task_option
 from lsc_eval.sampling.requests import Settings
 from lsc_eval.variations import Path as Route
 
-QUESTIONS = 40
+QUESTIONS = 24
 
 
 def sums():

@@ -35,9 +35,10 @@ def write_page(folder: Path, titles: Mapping[str, str]) -> None:
     room = dict.fromkeys(titles, MAX_CHARACTERS // len(titles))
     entries, total = {}, 0
     for wanted in (True, False):
-        for total, outcome in enumerate(read_outcomes(folder), 1):
+        shown = (outcome for outcome in read_outcomes(folder) if outcome.question["run"] in titles)
+        for total, outcome in enumerate(shown, 1):
             run = outcome.question["run"]
-            if room.get(run, 0) > 0 and disagree(outcome) == wanted:
+            if room[run] > 0 and disagree(outcome) == wanted:
                 entries[total] = _entry(outcome)
                 room[run] -= len(json.dumps(entries[total]))
     template = Environment(loader=PackageLoader("lsc_eval.reports"), autoescape=True).get_template(

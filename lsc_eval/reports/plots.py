@@ -19,6 +19,7 @@ STYLE: Any = {
     "axes.spines.right": False,
 }
 MARKERS = "os^Dv"
+SHADES = [n for n in (*range(0, 20, 2), *range(1, 20, 2)) if n // 2 != 7]  # grey is `random`'s
 UNIT = (-0.03, 1.03)
 
 
@@ -26,13 +27,18 @@ def _look(summary: Summary, selector: str) -> dict[str, Any]:
     if selector not in summary.run["selectors"]:
         return {"color": "0.55", "marker": "x" if selector == "random" else "+", "markersize": 5}
     index = list(summary.run["selectors"]).index(selector)
-    shade = matplotlib.colormaps["tab20"]((2 * index + index // 10) % 20)
+    shade = matplotlib.colormaps["tab20"](SHADES[index % len(SHADES)])
     return {"color": shade, "marker": MARKERS[index % len(MARKERS)], "markersize": 4}
 
 
 def _scored(summary: Summary) -> list[str]:
     names = (*summary.run["selectors"], "random", "oracle")
     return [name for name in names if summary.value(name, summary.headline) is not None]
+
+
+def _height(summary: Summary) -> float:
+    """In inches, with room for every selector's name."""
+    return max(3.3, 0.8 + 0.2 * len(_scored(summary)))
 
 
 def _scores(axes: Any, summary: Summary) -> None:
@@ -102,7 +108,7 @@ def plot_run(summary: Summary, path: Path) -> bool:
     panels += [_by_majority] if summary.value("random", "consistency") is not None else []
     panels += [_reliability, _coverage] if summary.confidences else []
     with matplotlib.rc_context(STYLE):
-        figure = Figure((1 + 3.1 * len(panels), 3.3), layout="constrained")
+        figure = Figure((1 + 3.1 * len(panels), _height(summary)), layout="constrained")
         for axes, panel in zip(
             figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
         ):
@@ -117,7 +123,7 @@ def plot_against_n(members: Sequence[Summary], path: Path) -> bool:
     if not _scored(last):
         return False
     with matplotlib.rc_context(STYLE):
-        figure = Figure((6, 3.3), layout="constrained")
+        figure = Figure((6, _height(last)), layout="constrained")
         axes, sizes = figure.subplots(), [s.run.num_samples for s in members]
         for name in _scored(last):
             values = np.array([s.value(name, last.headline) for s in members], dtype=float)
