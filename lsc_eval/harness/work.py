@@ -86,7 +86,7 @@ class Work:
         elif any(path.follow_up for path in everything[0].paths):
             raise InputError(f"CPC's second stages depend on the first stage's replies. {USE_OURS}")
         elif options.stop_rule:
-            raise InputError(f"A stop rule needs to sample in rounds. {USE_OURS}")
+            raise InputError(f"A stop rule needs each sample as it finishes. {USE_OURS}")
         elif options.seed is not None:
             torch.manual_seed(seed + lm.rank)
         self.rubrics = [Rubric.load(judge) for judge in options.judges]

@@ -1,15 +1,16 @@
 """Sampling a task's questions: along every path, in stages, or until the stop rule fires."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from lsc_eval.candidates import Candidate
 from lsc_eval.pipeline.grouping import Grouper
 from lsc_eval.pipeline.records import Record
 from lsc_eval.questions.items import Item
+from lsc_eval.sampling.order import Demand
 from lsc_eval.sampling.requests import Job, Probe, Prompt, Settings
 from lsc_eval.sampling.sampler import Sampler
-from lsc_eval.sampling.stopping import samples_to_go
+from lsc_eval.sampling.stopping import samples_needed
 from lsc_eval.variations import Path
 
 
@@ -55,7 +56,11 @@ class Draw:
         return self._all(sampler, assignments)
 
     def _all(
-        self, sampler: Sampler, assignments: Sequence[Assignment], counts: Sequence[int] = ()
+        self,
+        sampler: Sampler,
+        assignments: Sequence[Assignment],
+        counts: Sequence[int] = (),
+        demand: Demand | None = None,
     ) -> list[Record]:
         # Path by path, so that neighbours in the batch share their exemplars.
         cells = [(q, p) for q, a in enumerate(assignments) for p in range(len(a.paths))]
@@ -65,7 +70,7 @@ class Draw:
             for q, p in cells
         ]
         replies, later = {}, []
-        first = sampler.sample(jobs, self.probes, self.label)
+        first = sampler.sample(jobs, self.probes, self.label, demand)
         for (q, p), job, candidates in zip(cells, jobs, first, strict=True):
             replies[q, p] = [(job.prompt, candidate) for candidate in candidates]
             if follow_up := assignments[q].paths[p].follow_up:
@@ -85,19 +90,30 @@ class Draw:
     def _until_decided(
         self, sampler: Sampler, assignments: Sequence[Assignment], grouper: Grouper
     ) -> list[Record]:
-        """Rounds over all undecided questions. Sample numbers are those of a full run."""
+        """Sample numbers are those of a full run. A question with answers gains samples as soon
+        as its votes call for them. One that goes by embeddings waits for the round to end, since
+        the model that reads them may be the one that is sampling."""
         records = [a.record([[]]) for a in assignments]
         fitting = {record.question.id for record in grouper.to_fit(records)}
-        first = min(samples_to_go([]), self.count)
+        first = samples_needed({}, self.count)
         wanted = {
             q: self.count if r.question.id in fitting else first for q, r in enumerate(records)
         }
-        while wanted:
-            drawn = self._all(sampler, [assignments[q] for q in wanted], list(wanted.values()))
+
+        def demand(job: int, finished: Mapping[int, Candidate]) -> int:
+            record = records[asked[job]]
+            if grouper.by_meaning(record):
+                return 0
+            [classes] = grouper.classes([replace(record, candidates=list(finished.values()))])
+            return samples_needed(dict(zip(finished, classes, strict=True)), self.count)
+
+        while asked := list(wanted):
+            counts = list(wanted.values())
+            drawn = self._all(sampler, [assignments[q] for q in asked], counts, demand)
             undecided = {}
             for q, record, classes in zip(wanted, drawn, grouper.classes(drawn), strict=True):
                 records[q] = record
-                if len(classes) < self.count and (more := samples_to_go(classes)):
-                    undecided[q] = min(len(classes) + more, self.count)
+                if (needed := samples_needed(dict(enumerate(classes)), self.count)) > len(classes):
+                    undecided[q] = needed
             wanted = undecided
         return records

@@ -11,7 +11,7 @@ from lsc_eval.pipeline.records import Outcome
 from lsc_eval.pipeline.results import read_outcomes
 
 MAX_CHARACTERS = 30 * 2**20
-SHOWN = ("run", "id", "seed", "question", "reference", "responses", "answers", "classes", "cut")
+FIELDS = ("run", "id", "seed", "question", "reference", "responses", "answers", "classes", "cut")
 
 
 def disagree(outcome: Outcome) -> bool:
@@ -22,7 +22,7 @@ def disagree(outcome: Outcome) -> bool:
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
-    names = (*SHOWN, "failed", "paths", "metrics", "similarities")
+    names = (*FIELDS, "failed", "paths", "metrics", "similarities")
     choices = [[row["selector"], row["index"], row["confidence"]] for row in outcome.selections]
     return {name: outcome.question.get(name) for name in names} | {
         "choices": choices,

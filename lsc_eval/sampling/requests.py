@@ -1,5 +1,6 @@
 """What is asked of a model, whichever back end serves it."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -69,6 +70,10 @@ class Job:
     may_overflow: bool = False
 
 
+Queue = deque[tuple[int, Job]]
+"""Jobs that have not started, each with the index that its events carry."""
+
+
 @dataclass(frozen=True, eq=False)
 class Probe:
     """Inputs that follow a response, whose final states become its embedding.
@@ -109,6 +114,9 @@ class Backend(Protocol):
         """Why the job does not fit the model's context, where that is known beforehand."""
 
     def generate(
-        self, jobs: Sequence[Job], probes: Sequence[Probe] = ()
+        self, waiting: Queue, probes: Sequence[Probe] = ()
     ) -> Iterator[Sampled | Embedded]:
-        """Yield each sample as it finishes, and its embeddings later if the back end can."""
+        """Yield each sample as it finishes, and its embeddings later if the back end can.
+
+        The caller may add to `waiting` between events.
+        """

@@ -5,7 +5,6 @@ import logging
 import re
 import threading
 import zlib
-from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
@@ -18,7 +17,7 @@ from lsc_eval.answers import thinking
 from lsc_eval.candidates import Candidate, digest
 from lsc_eval.errors import InputError
 from lsc_eval.sampling.endpoint import Endpoint, complaint, in_background
-from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Sampled
+from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Queue, Sampled
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +54,8 @@ class Server:
         return None
 
     def generate(
-        self, jobs: Sequence[Job], probes: Sequence[Probe] = ()
+        self, waiting: Queue, probes: Sequence[Probe] = ()
     ) -> Iterator[Sampled | Embedded]:
-        waiting = deque((index, job) for index, job in enumerate(jobs) if job.numbers)
         done: SimpleQueue[Future[list[Candidate]]] = SimpleQueue()
         sent: dict[Future[list[Candidate]], tuple[int, Job]] = {}
         failure: BaseException | None = None

@@ -1,7 +1,7 @@
 """Adaptive-Consistency's stop rule (Aggarwal et al., arXiv 2305.11860)."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from math import comb
 
@@ -15,11 +15,8 @@ def _decided(first: int, second: int) -> bool:
     return bool(sum(comb(trials, k) for k in range(first + 1)) / 2**trials >= CERTAINTY)
 
 
-def samples_to_go(classes: Sequence[int | None]) -> int:
-    """The fewest further samples after which the rule could stop; 0 if it stops now.
-
-    Drawing that many at once wastes none: a sample-by-sample run would need them all.
-    """
+def _samples_to_go(classes: Sequence[int | None]) -> int:
+    """The fewest further samples after which the rule could stop; 0 if it stops now."""
     counts = Counter(label for label in classes if label is not None)
     first, second, *_ = [*sorted(counts.values(), reverse=True), 0, 0]
     more = 0
@@ -28,9 +25,21 @@ def samples_to_go(classes: Sequence[int | None]) -> int:
     return more
 
 
+def samples_needed(classes: Mapping[int, int | None], limit: int) -> int:
+    """How many samples a sample-by-sample run draws at least, given the classes of some.
+
+    The others are taken to join the leader, so starting that many at once wastes none.
+    """
+    used = 0
+    while used < limit:
+        known = [label for number, label in classes.items() if number < used]
+        more = _samples_to_go(known) - (used - len(known))
+        if more <= 0:
+            break
+        used += more
+    return min(used, limit)
+
+
 def stop_point(classes: Sequence[int | None]) -> int:
     """How many of these samples a run that stops early would have drawn."""
-    used = 0
-    while used < len(classes) and (more := samples_to_go(classes[:used])):
-        used += more
-    return min(used, len(classes))
+    return samples_needed(dict(enumerate(classes)), len(classes))

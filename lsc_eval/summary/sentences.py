@@ -26,6 +26,7 @@ class SentenceEncoder:
         from sentence_transformers import SentenceTransformer
 
         self.name = name
+        self._identity: tuple[object, ...] = ()
         try:
             self.model: Any = SentenceTransformer(name)
         except (OSError, ValueError) as error:
@@ -41,13 +42,16 @@ class SentenceEncoder:
         """Through the store, so that a rerun or a sweep over N embeds nothing again."""
         from lsc_eval.sampling.identity import weights_identity
 
-        layout = repr(self.model), self.model.max_seq_length  # the first shows its pooling
-        identity = weights_identity(self.name, "main", store), layout
-        keys = {text: digest("sentence", identity, text) for text in texts}
-        if unread := [text for text, key in keys.items() if store.reading(key) is None]:
+        if not self._identity:
+            layout = repr(self.model), self.model.max_seq_length  # the first shows its pooling
+            self._identity = weights_identity(self.name, "main", store), layout
+        keys = {text: digest("sentence", self._identity, text) for text in texts}
+        found = {text: store.reading(key) or b"" for text, key in keys.items()}
+        if unread := [text for text, vector in found.items() if not vector]:
             pairs = zip(unread, self.embed(unread).astype(np.float32), strict=True)
-            store.add_readings({keys[text]: vector.tobytes() for text, vector in pairs})
-        return np.stack([np.frombuffer(store.reading(keys[t]) or b"", np.float32) for t in texts])
+            found |= {text: vector.tobytes() for text, vector in pairs}
+            store.add_readings({keys[text]: found[text] for text in unread})
+        return np.stack([np.frombuffer(found[text], np.float32) for text in texts])
 
     def count_truncated(self, texts: Sequence[str]) -> int:
         tokens = self.model.tokenizer(list(texts), verbose=False)["input_ids"]

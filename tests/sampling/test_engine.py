@@ -11,7 +11,8 @@ from lsc_eval.sampling.local import drawing
 from lsc_eval.sampling.local.engine import Engine
 from lsc_eval.sampling.local.plain import PlainEngine
 from lsc_eval.sampling.reading import read
-from lsc_eval.sampling.requests import Job, Probe, Prompt, Sampled, Settings
+from lsc_eval.sampling.requests import Job, Probe, Prompt, Queue, Sampled, Settings
+from lsc_eval.sampling.sampler import Sampler
 from lsc_eval.sampling.store import Store
 
 PREFIX = "Count the words in each line, and then say which is the longest of them. " * 4
@@ -37,7 +38,7 @@ def jobs_for(settings, count=3, seed=1):
 
 def generate(model, jobs, probes=()):
     found = {}
-    for event in model.generate(jobs, probes):
+    for event in model.generate(Queue(enumerate(jobs)), probes):
         key = event.job, event.number
         assert (key in found) != isinstance(event, Sampled)
         found[key] = (
@@ -166,6 +167,29 @@ def test_the_prefix_is_prefilled_once_and_responses_are_not_read_again(monkeypat
     generate(model, jobs_for(SAMPLED)[:2], probes_for(model)[:1])
     prompts = sum(len(model.codec.encode_prompt(prompt)) - 1 for prompt in PROMPTS[:2])
     assert sum(fed) == prompts - 64 + 6 * (1 + 40 + 7)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gemma2"])
+def test_a_job_grows_while_it_runs(kind):
+    model, jobs = local_model(kind), jobs_for(Settings(max_tokens=5), 4)
+    full = Sampler(model, Store(None)).sample(jobs)
+    grown = Sampler(model, Store(None)).sample(
+        [replace(job, numbers=(0,)) for job in jobs],
+        demand=lambda job, finished: min(len(finished) + 1, job + 2),
+    )
+    assert [[c.text for c in own] for own in grown] == [
+        [c.text for c in own[:count]] for own, count in zip(full, (2, 3, 4), strict=True)
+    ]
+
+
+def test_a_grown_job_neither_waits_for_others_nor_reads_its_prompt_again(monkeypatch):
+    model = local_model()
+    fed = count_fed(model, monkeypatch)
+    jobs = [Job(PROMPTS[0], Settings(max_tokens=2)), Job(PROMPTS[2], Settings(max_tokens=6))]
+    Sampler(model, Store(None)).sample(
+        jobs, demand=lambda job, finished: 1 if job else min(len(finished) + 1, 3)
+    )
+    assert fed[1:] == [2] * 6  # after the prompts, three short samples beside the long one
 
 
 def test_stop_strings_and_every_eos_end_a_response():

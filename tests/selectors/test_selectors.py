@@ -2,6 +2,7 @@ import math
 import re
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from support import ROOT, cli, read_lines, write_lines
 import lsc_eval
 from lsc_eval import InputError
 from lsc_eval.candidates import Candidate, Question
-from lsc_eval.sampling.stopping import samples_to_go, stop_point
+from lsc_eval.sampling.stopping import samples_needed, stop_point
 from lsc_eval.selectors import Pool, rules, usc, votes, wucs
 from lsc_eval.selectors.meaning import fit_threshold, meaning_classes
 from lsc_eval.selectors.registry import COMBINATIONS, FUNCTIONS, resolve
@@ -127,7 +128,7 @@ def test_usc_shows_no_thinking_and_quotes_headings():
 
 def test_the_stop_rule_matches_a_sample_by_sample_replay():
     rng = np.random.default_rng(0)
-    assert samples_to_go([]) == 4
+    assert samples_needed({}, 20) == 4
     for _ in range(100):
         classes = [None if c == 3 else int(c) for c in rng.choice(4, 20, p=[0.6, 0.2, 0.1, 0.1])]
         for used in range(1, 21):
@@ -135,6 +136,20 @@ def test_the_stop_rule_matches_a_sample_by_sample_replay():
             if beta.sf(0.5, a + 1, b + 1) >= 0.95:
                 break
         assert stop_point(classes) == used
+
+
+def test_unfinished_samples_call_for_as_many_as_their_best_outcome():
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        classes = [None if c == 2 else int(c) for c in rng.choice(3, 10, p=[0.7, 0.2, 0.1])]
+        unfinished = rng.choice(10, 3, replace=False).tolist()
+        known = {n: label for n, label in enumerate(classes) if n not in unfinished}
+        outcomes = (
+            known | dict(zip(unfinished, labels, strict=True))
+            for labels in product((0, 1, 2, None), repeat=3)
+        )
+        fewest = min(stop_point([outcome[n] for n in range(10)]) for outcome in outcomes)
+        assert samples_needed(known, 10) == fewest
 
 
 @pytest.mark.parametrize("scale", [0.05, 1])

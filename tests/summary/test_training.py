@@ -26,7 +26,7 @@ from lsc_eval.candidates import Candidate
 from lsc_eval.harness.loading import open_local
 from lsc_eval.sampling.local.network import pool_states
 from lsc_eval.sampling.reading import read
-from lsc_eval.sampling.requests import Job, Prompt, Settings
+from lsc_eval.sampling.requests import Job, Prompt, Queue, Settings
 from lsc_eval.sampling.store import Store
 from lsc_eval.summary import trainer
 from lsc_eval.summary.checkpoint import SummaryTokens
@@ -290,7 +290,7 @@ def test_the_authors_whole_model_format(tiny, tmp_path, prefix, config, order):
         np.testing.assert_array_equal(tokens.vectors, whole.get_input_embeddings().weight.data[ids])
         expected = ("last", False, 0.2) if prefix == "Summary" else ("mean", True, 0.5)
         assert (tokens.pooling, tokens.after_eos, tokens.temperature) == expected
-    [event] = own.generate([Job(Prompt.user("Hi"), Settings(max_tokens=20))])
+    [event] = own.generate(Queue([(0, Job(Prompt.user("Hi"), Settings(max_tokens=20)))]))
     assert not set(ids) & {*event.candidate.tokens, *own.codec.encode(f"<|{prefix}1|>")}
 
 

@@ -52,7 +52,10 @@ class BaseEngine:
         self, families: Iterable[list[Row]], suffixes: Sequence[Suffix], rescore: bool = False
     ) -> Iterator[Sampled | Embedded]:
         """Finish the rows and embed them. Rows that come finished are only read, and with
-        `rescore` their `logprobs` are filled in at their settings' temperature."""
+        `rescore` their `logprobs` are filled in at their settings' temperature.
+
+        An empty family means that none is waiting now, though one may after the next event.
+        """
         raise NotImplementedError
 
     def advance(self, rows: Sequence[Row], logits: Tensor) -> None:
@@ -178,14 +181,14 @@ class Engine(BaseEngine):
             if rescore:
                 wanted = targets[len(logprobs) : len(logprobs) + len(chunk)]
                 logprobs += score_tokens(logits, wanted, rows[0].settings.temperature)
-        all_states, end, scored = torch.cat(states), 0, defaultdict[Row, list[float]](list)
+        all_states, end = torch.cat(states), 0
+        for row in behind if rescore else ():
+            row.logprobs = []
         for piece in pieces:
             start, end = end, end + len(piece.tokens)
             for row in piece.rows:
                 self._states[row] = all_states[end - 1]
-                if rescore:
-                    scored[row] += logprobs[start : start + len(piece.following)]
-                    row.logprobs = scored[row]
+                row.logprobs += logprobs[start : start + len(piece.following)]
 
     def _embed(self, rows: list[Row], suffixes: Sequence[Suffix], rescore: bool) -> list[Embedded]:
         started = time.perf_counter()

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from lsc_eval.sampling.local.network import Network, Unsupported
 from lsc_eval.sampling.local.plain import PlainEngine
 from lsc_eval.sampling.local.rows import Row
 from lsc_eval.sampling.local.text import Codec
-from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Sampled, Settings
+from lsc_eval.sampling.requests import Embedded, Job, Probe, Prompt, Queue, Sampled, Settings
 from lsc_eval.sampling.reserved import summary_token_names
 
 log = logging.getLogger(__name__)
@@ -74,14 +75,14 @@ class LocalModel:
         )
 
     def generate(
-        self, jobs: Sequence[Job], probes: Sequence[Probe] = ()
+        self, waiting: Queue, probes: Sequence[Probe] = ()
     ) -> Iterator[Sampled | Embedded]:
         def family(index: int, job: Job) -> list[Row]:
             prompt = self.codec.encode_prompt(job.prompt) or [self.eos]
             opening = thinking.opened_by(self.codec.render(job.prompt))
             return [Row(index, n, prompt, job.settings, job.seed, opening) for n in job.numbers]
 
-        families = (family(index, job) for index, job in enumerate(jobs) if job.numbers)
+        families = (family(*waiting.popleft()) if waiting else [] for _ in repeat(None))
         return self.engine.run(families, [self.suffix(probe) for probe in probes])
 
     def rows(

@@ -32,7 +32,7 @@ class Span:
 
 
 class PageTable:
-    """Reference-counted pages. Full pages of prompts are found again by their content."""
+    """Reference-counted pages. Pages of prompts are found again by their content."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -55,14 +55,14 @@ class PageTable:
     def open(self, tokens: Sequence[int]) -> tuple[Context, Span]:
         """A context for a prompt, and the span of it that is not cached yet."""
         contents = [""]
-        for start in range(0, len(tokens) - PAGE + 1, PAGE):
+        for start in range(0, len(tokens), PAGE):
             contents.append(digest(contents[-1], list(tokens[start : start + PAGE])))
         known = Context()
         for content in contents[1:]:
             if content not in self._page_of:
                 break
             known.pages.append(self._page_of[content])
-            known.length += PAGE
+            known.length += self.filled[known.pages[-1]]
         context = self.fork(known)
         span = self.extend(context, len(tokens) - context.length)
         for page, content in zip(context.pages, contents[1:], strict=False):
@@ -80,7 +80,7 @@ class PageTable:
         start, pages = context.length, context.pages
         slots: list[int] = []
         while len(slots) < count:
-            if not pages or self.filled[pages[-1]] == PAGE or self._users[pages[-1]] > 1:
+            if not pages or self._is_closed(pages[-1]):
                 pages.append(self._allocate(start + len(slots)))
             page = pages[-1]
             first = page * PAGE + self.filled[page]
@@ -102,6 +102,9 @@ class PageTable:
     def release(self, context: Context) -> None:
         # From the end, so that a shared prefix is the last to leave the idle list.
         self.truncate(context, 0)
+
+    def _is_closed(self, page: int) -> bool:
+        return self.filled[page] == PAGE or self._users[page] > 1 or page in self._content_of
 
     def _drop(self, page: int) -> None:
         self._users[page] -= 1

@@ -3,6 +3,7 @@
 import inspect
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 
 import torch
 
@@ -21,7 +22,7 @@ class PlainEngine(BaseEngine):
     def run(
         self, families: Iterable[list[Row]], suffixes: Sequence[Suffix], rescore: bool = False
     ) -> Iterator[Sampled | Embedded]:
-        for family in families:
+        for family in takewhile(bool, families):
             unfinished = [row for row in family if row.result is None]
             for start in range(0, len(unfinished), MAX_ROWS):
                 yield from self._write(unfinished[start : start + MAX_ROWS])
