@@ -46,9 +46,9 @@ studies: groups .venv/installed-dev
 	$(BIN)/python benchmarks/stopping.py
 	$(BIN)/python benchmarks/stopping_live.py
 
-SETS ?= dates
 reports: .venv/installed-dev
-	$(BIN)/python benchmarks/leaderboard.py $(SETS)
+	$(BIN)/python benchmarks/leaderboard.py
+	$(BIN)/python benchmarks/comparison.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

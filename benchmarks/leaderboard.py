@@ -1,6 +1,8 @@
 """Makes the runs behind reports/ and publishes them. Each run resumes from the store."""
 
 import argparse
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,7 +14,10 @@ from studies import SMOL
 from lsc_eval.files import read_yaml
 
 RUNS, MERGED, PUBLISHED = Path("runs/leaderboard"), Path("runs/published"), Path("reports")
-WITHOUT_TEXT = ("leaderboard.md", "summary.csv")  # the other files quote the data sets
+PREFACE = (
+    "`make reports` writes this file. [Results](../docs/results.md#the-leaderboard) has the runs' "
+    "data and sizes, and what they cannot show."
+)
 
 ALL = [
     s if isinstance(s, str) else s["name"]
@@ -21,7 +26,7 @@ ALL = [
 # USC reads every response again in one prompt, which takes hours where they are long.
 BUT_USC = [name for name in ALL if name != "usc"]
 VOTES = ("sc", "weighted_sc")
-CODE = ["--task", "lsc_humaneval", "--confirm_run_unsafe_code"]
+UNSAFE = "--confirm_run_unsafe_code"
 
 # The writer, the questions, the selectors, and other flags.
 RECORDED = {
@@ -30,13 +35,58 @@ RECORDED = {
     "math": ("Qwen2.5-Math", 100, BUT_USC, []),
     "nq": ("gpt-3.5-turbo", 100, ALL, []),
     "xsum": ("Codex", 100, BUT_USC, ["--metrics", "rouge"]),
-    "humaneval": ("gpt-3.5-turbo", 100, [*BUT_USC, "exec"], CODE),
+    "humaneval": ("gpt-3.5-turbo", 100, [*BUT_USC, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
 }
 WITHOUT_ANSWERS = ("nq", "xsum", "humaneval")
 
+# The 360M model's own runs, cut to what two CPU cores can sample.
+SAMPLES, MAX_TOKENS = 5, 256
+ANY = ["vanilla", "ucs", "modex", "wucs", "lsc", "lsc_topk", "lsc_sharp", "eos", "sbert"]
+SHORT, CODE = [*ANY, *VOTES, "semantic_entropy"], [*ANY, "exec"]
+# The questions, and the selectors where they are not the task's.
+SAMPLED = {
+    "lsc_gsm8k": (20, SHORT),
+    "lsc_math": (20, SHORT),
+    "lsc_triviaqa": (100, SHORT),
+    "lsc_mmlu": (20, SHORT),
+    "lsc_commonsense_qa": (100, SHORT),
+    "lsc_truthfulqa_mc1": (20, SHORT),
+    "lsc_truthfulqa_gen": (20, ANY),
+    "lsc_msmarco": (20, ANY),
+    "lsc_cnn_dailymail": (20, ANY),
+    "lsc_humaneval": (20, CODE),
+    "lsc_mbpp": (20, CODE),
+    "lsc_mrc": (20, None),
+}
 
-def lsc_eval(*arguments):
-    subprocess.run([sys.executable, "-m", "lsc_eval", *map(str, arguments)], check=True)
+
+def lsc_eval(*arguments, **variables):
+    command = [sys.executable, "-m", "lsc_eval", *map(str, arguments)]
+    subprocess.run(command, check=True, env=os.environ | variables)
+
+
+def older_msmarco():
+    """A data folder with version 1.1's rows, since the local version 2.1 has only ten."""
+    link = Path("runs/data/ms_marco/validation.jsonl.gz")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(Path(os.environ["LSC_EVAL_DATA"], "ms_marco/v1.1_train.jsonl.gz").resolve())
+    return str(link.parents[1])
+
+
+def sample(task):
+    questions, selectors = SAMPLED[task]
+    options, variables = {"max_questions": questions, "judge_max_calls": 0}, {}
+    if selectors:
+        options |= {"selectors": selectors, "num_samples": SAMPLES}
+    if task == "lsc_msmarco":
+        options["plain_answers"], variables["LSC_EVAL_DATA"] = True, older_msmarco()
+    lsc_eval(
+        *("run", "--tasks", task, "--model_args", f"pretrained={SMOL.format('360M')}", UNSAFE),
+        *("--gen_kwargs", f"max_gen_toks={MAX_TOKENS}", "--metadata", json.dumps(options)),
+        *("--output", RUNS / task),
+        **variables,
+    )
 
 
 def select(name):
@@ -48,18 +98,22 @@ def select(name):
 
 
 def publish(names):
+    """Only tables and plots: the other files quote the data sets."""
     shutil.rmtree(MERGED, ignore_errors=True)
     lsc_eval("report", *(RUNS / name for name in names), "--output", MERGED)
     shutil.rmtree(PUBLISHED / "plots", ignore_errors=True)
     shutil.copytree(MERGED / "plots", PUBLISHED / "plots")
-    for name in WITHOUT_TEXT:
-        shutil.copy(MERGED / name, PUBLISHED)
+    shutil.copy(MERGED / "summary.csv", PUBLISHED)
+    title, tables = (MERGED / "leaderboard.md").read_text("utf-8").split("\n\n", 1)
+    (PUBLISHED / "leaderboard.md").write_text(f"{title}\n\n{PREFACE}\n\n{tables}", "utf-8")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="+", choices=RECORDED)
-    names = parser.parse_args().sets
-    for name in names:
-        select(name)
-    publish(names)
+    everything = [*SAMPLED, *RECORDED]
+    parser.add_argument("--only", nargs="+", choices=everything, help="Make these; do not publish.")
+    only = parser.parse_args().only
+    for name in only or everything:
+        (sample if name in SAMPLED else select)(name)
+    if not only:
+        publish(everything)
