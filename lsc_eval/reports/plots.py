@@ -1,5 +1,6 @@
 """The leaderboard's pictures."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -70,22 +71,16 @@ def _by_majority(axes: Any, summary: Summary) -> None:
     )
 
 
-def _reliability(axes: Any, summary: Summary) -> None:
-    axes.plot([0, 1], [0, 1], color="0.8", lw=1, ls="--")
-    for name, (confidence, correct) in summary.confidences.items():
+def _reliability(area: Any, summary: Summary, rows: int, columns: int) -> None:
+    """A diagram for each selector: in one, their lines hide each other."""
+    for place, (name, (confidence, correct)) in enumerate(summary.confidences.items()):
         said, right, counts = np.array(calibration.reliability(confidence, correct)).T
-        look = _look(summary, name)
-        axes.plot(said, right, lw=0.8, color=look["color"])
-        axes.scatter(
-            said, right, 5 + 90 * counts / counts.sum(), color=look["color"], marker=look["marker"]
-        )
-    axes.set(
-        title="Reliability (area: questions)",
-        xlabel="confidence",
-        ylabel="accuracy",
-        xlim=UNIT,
-        ylim=UNIT,
-    )
+        axes, colour = area.add_subplot(rows, columns, place + 1), _look(summary, name)["color"]
+        axes.plot([0, 1], [0, 1], color="0.8", lw=1, ls="--")
+        axes.plot(said, right, lw=0.8, color=colour)
+        axes.scatter(said, right, 4 + 120 * counts / counts.sum(), color=colour, clip_on=False)
+        axes.set(title=name, xlim=UNIT, ylim=UNIT, xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
+    area.suptitle("Reliability: accuracy against confidence (area: questions)")
 
 
 def _coverage(axes: Any, summary: Summary) -> None:
@@ -106,13 +101,17 @@ def plot_run(summary: Summary, path: Path) -> bool:
         return False
     panels = [_scores]
     panels += [_by_majority] if summary.value("random", "consistency") is not None else []
-    panels += [_reliability, _coverage] if summary.confidences else []
+    panels += [_coverage] if summary.confidences else []
+    width, columns = 1 + 3.3 * len(panels), 2 * len(panels) + 1
+    rows = math.ceil(len(summary.confidences) / columns)
+    heights = [_height(summary), *([0.3 + 1.5 * rows] if rows else [])]
     with matplotlib.rc_context(STYLE):
-        figure = Figure((1 + 3.1 * len(panels), _height(summary)), layout="constrained")
-        for axes, panel in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True
-        ):
-            panel(axes, summary)
+        figure = Figure((width, sum(heights)), layout="constrained")
+        areas = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
+        for place, panel in enumerate(panels, 1):
+            panel(areas[0].add_subplot(1, len(panels), place), summary)
+        if rows:
+            _reliability(areas[1], summary, rows, columns)
         figure.suptitle(summary.run.title)
         figure.savefig(path, dpi=100)
     return True

@@ -90,18 +90,18 @@ def mixture(mix: Mapping[str, float], groups: int, given: Mapping[str, object]) 
     """The questions come from splits that no task reports on."""
     ingredients = []
     for name, share in mix.items():
+        if name not in (sources := (*SHORT_FORM, OPEN_FORM, *LONG_FORM)):
+            raise unknown("training source", name, sources)
+        options = task_options(
+            task_config(name if name in SHORT_FORM else f"training/{name}"), given
+        )
         if name in LONG_FORM:
-            options = task_options(task_config(f"training/{name}"), given)
             items = _mmlu_half(options, LONG_FORM.index(name))
         elif name in SHORT_FORM:
-            options = task_options(task_config(name), given)
             items = iter(_split(options, "train"))
-        elif name == OPEN_FORM:
-            options = task_options(task_config(f"training/{name}"), given)
+        else:
             # From the end, so that `commonsense_qa` in the same mixture asks other questions.
             items = reversed(_split(options, "train"))
-        else:
-            raise unknown("training source", name, (*SHORT_FORM, OPEN_FORM, *LONG_FORM))
         wanted = round(groups * share / sum(mix.values()))
         ingredients.append(Ingredient(name, Style.of(options), items, wanted))
     return ingredients
