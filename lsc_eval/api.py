@@ -93,7 +93,10 @@ class Consensus:
         max_tokens: int | None = None,
         **options: Any,
     ) -> Selection:
-        """`options` are task options, such as `answer_format`, `system` and `stop_rule`."""
+        """`options` are task options, such as `answer_format`, `system` and `stop_rule`.
+
+        Stopping needs an `answer_format`: one question fits no threshold for embeddings.
+        """
         chosen = checked_options(**self._options | options, num_samples=num_samples)
         limit = max_tokens or (THINKING_TOKENS if chosen.enable_thinking else 2048)
         settings = Settings(temperature, top_p, max_tokens=limit)
@@ -106,6 +109,8 @@ class Consensus:
         draw = Draw(settings, seed, num_samples, chooser.live_probes)
         draw.check(sampler, assignments)
         [record] = draw.records(sampler, assignments, chooser.grouper if chosen.stop_rule else None)
+        if chosen.stop_rule:
+            [record] = chooser.grouper.stopped([record])
         return self._calibrated(chooser.choose_one(record))
 
     def select(self, question: str, responses: Sequence[str | None], **options: Any) -> Selection:

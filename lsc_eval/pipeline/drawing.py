@@ -1,8 +1,10 @@
 """Sampling a task's questions: along every path, in stages, or until the stop rule fires."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from lsc_eval.answers import classify, extract
 from lsc_eval.candidates import Candidate
 from lsc_eval.pipeline.grouping import Grouper
 from lsc_eval.pipeline.records import Record
@@ -99,13 +101,16 @@ class Draw:
         wanted = {
             q: self.count if r.question.id in fitting else first for q, r in enumerate(records)
         }
+        answers = defaultdict[int, dict[int, str | None]](dict)
 
         def demand(job: int, finished: Mapping[int, Candidate]) -> int:
-            record = records[asked[job]]
+            record, known = records[asked[job]], answers[asked[job]]
             if grouper.by_meaning(record):
                 return 0
-            [classes] = grouper.classes([replace(record, candidates=list(finished.values()))])
-            return samples_needed(dict(zip(finished, classes, strict=True)), self.count)
+            known |= {n: extract(candidate, record.question) for n, candidate in finished.items()}
+            numbers = sorted(known)
+            classes = classify([known[n] for n in numbers], record.question.answer_format).of
+            return samples_needed(dict(zip(numbers, classes, strict=True)), self.count)
 
         while asked := list(wanted):
             counts = list(wanted.values())

@@ -9,7 +9,7 @@ from lsc_eval.sampling.requests import Backend, Job, Queue, Sampled
 from lsc_eval.sampling.store import Store
 
 Demand = Callable[[int, Mapping[int, Candidate]], int]
-"""From a job's index and its finished samples by number, how many it needs. It never shrinks."""
+"""Told a job's index and more of its finished samples by number, it says how many the job needs."""
 
 
 class Order:
@@ -19,42 +19,42 @@ class Order:
         self.store, self.jobs, self.demand = store, list(jobs), demand
         self.prompts = [backend.key(job.prompt) for job in jobs]
         self.keys = [_sample_key(p, job) for p, job in zip(self.prompts, jobs, strict=True)]
-        self.waiting, self.planned = Queue(), set[tuple[str, int]]()
+        self.waiting = Queue()
+        self._covered = defaultdict[str, set[int]](set)  # stored, or asked of the back end
+        self._jobs_of = defaultdict[str, list[int]](list)  # questions may repeat
         # A failure is counted but not stored, so that a rerun tries again.
-        self.failed = defaultdict[str, dict[int, Candidate]](dict)
-        for index, job in enumerate(jobs):
+        self._failed = defaultdict[str, dict[int, Candidate]](dict)
+        for index, (key, job) in enumerate(zip(self.keys, jobs, strict=True)):
+            self._jobs_of[key].append(index)
             if job.may_overflow and backend.too_long(job):
-                failures = dict.fromkeys(job.numbers, Candidate("", failed=True))
-                self.failed[self.keys[index]] |= failures
-            elif (missing := self._plan(index)).numbers:
-                self.waiting.append((index, missing))
+                self._failed[key] |= dict.fromkeys(job.numbers, Candidate("", failed=True))
+            else:
+                self.waiting += self._missing(index, store.samples(key))
 
-    def _finished(self, index: int) -> dict[int, Candidate]:
-        key = self.keys[index]
-        return dict(sorted((self.failed[key] | self.store.samples(key)).items()))
-
-    def _plan(self, index: int) -> Job:
-        """The part of the job that is neither finished nor planned yet."""
-        job, key, finished = self.jobs[index], self.keys[index], self._finished(index)
+    def _missing(self, index: int, finished: Mapping[int, Candidate]) -> list[tuple[int, Job]]:
+        job, covered = self.jobs[index], self._covered[self.keys[index]]
         if self.demand and (count := self.demand(index, finished)) > len(job.numbers):
             job = self.jobs[index] = replace(job, numbers=tuple(range(count)))
-        numbers = [n for n in job.numbers if n not in finished and (key, n) not in self.planned]
-        self.planned.update((key, number) for number in numbers)
-        return replace(job, numbers=tuple(numbers))
+        covered.update(finished)
+        numbers = tuple(number for number in job.numbers if number not in covered)
+        covered.update(numbers)
+        return [(index, replace(job, numbers=numbers))] if numbers else []
 
     def receive(self, event: Sampled) -> int:
         """Returns how many more samples this one calls for."""
+        key = self.keys[event.job]
         if event.candidate.failed:
-            self.failed[self.keys[event.job]][event.number] = event.candidate
+            self._failed[key][event.number] = event.candidate
         else:
-            self.store.add_sample(self.keys[event.job], event.number, event.candidate)
-        if not (self.demand and (more := self._plan(event.job)).numbers):
-            return 0
-        self.waiting.appendleft((event.job, more))  # first, while its prompt is still cached
-        return len(more.numbers)
+            self.store.add_sample(key, event.number, event.candidate)
+        finished = {event.number: event.candidate}
+        more = [part for index in self._jobs_of[key] for part in self._missing(index, finished)]
+        self.waiting.extendleft(more)  # first, while their prompt is still cached
+        return sum(len(job.numbers) for _, job in more)
 
     def candidates(self, index: int) -> list[Candidate]:
-        finished = self._finished(index)
+        key = self.keys[index]
+        finished = self._failed[key] | self.store.samples(key)
         return [finished[number] for number in self.jobs[index].numbers]
 
 

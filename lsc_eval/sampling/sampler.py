@@ -35,15 +35,12 @@ class Sampler:
         order = Order(self.backend, self.store, jobs, demand)
         awaiting: dict[tuple[int, int], Candidate] = {}
         started, total = time.perf_counter(), sum(len(job.numbers) for job in order.jobs)
-        hidden = not (self.progress and order.planned)
+        missing = sum(len(job.numbers) for _, job in order.waiting)
+        hidden = not (self.progress and missing)
         with tqdm(
-            desc=label,
-            total=total,
-            initial=total - len(order.planned),
-            unit="sample",
-            disable=hidden,
+            desc=label, total=total, initial=total - missing, unit="sample", disable=hidden
         ) as bar:
-            for event in self.backend.generate(order.waiting, probes) if order.planned else ():
+            for event in self.backend.generate(order.waiting, probes) if missing else ():
                 if not isinstance(event, Sampled):
                     tokens = awaiting.pop((event.job, event.number)).tokens or ()
                     self.store.add_readings(

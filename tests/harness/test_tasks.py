@@ -241,6 +241,17 @@ def test_stopping_keeps_the_first_samples_of_a_full_run(small_data, monkeypatch)
     assert all(a == b[: len(a)] for a, b in zip(responses(stopped), responses(full), strict=True))
 
 
+def test_a_repeated_question_stops_on_the_same_samples_and_failures(tmp_path):
+    data = write_lines(tmp_path / "q.jsonl", [{"question": "Q"}] * 2)
+    replies = iter([None, *["It is 1."] * 20])
+    options = {"data": str(data), "answer_format": "number", "selectors": ["sc"]}
+    with serve(lambda body: next(replies)) as (url, requests):
+        arguments = {"base_url": url, "model": "m", "concurrency": 1}
+        results = evaluate("lsc", arguments, ["lsc_custom"], options | {"stop_rule": "beta"})
+    assert responses(results, "lsc_custom") == [["", *["It is 1."] * 4]] * 2
+    assert len(requests) == 5
+
+
 def test_long_answers_stop_by_their_embeddings(tiny, tmp_path):
     data = write_lines(tmp_path / "q.jsonl", [{"question": f"Q{n}"} for n in range(18)])
 

@@ -175,7 +175,7 @@ def test_a_job_grows_while_it_runs(kind):
     full = Sampler(model, Store(None)).sample(jobs)
     grown = Sampler(model, Store(None)).sample(
         [replace(job, numbers=(0,)) for job in jobs],
-        demand=lambda job, finished: min(len(finished) + 1, job + 2),
+        demand=lambda job, finished: min(max(finished) + 2, job + 2) if finished else 1,
     )
     assert [[c.text for c in own] for own in grown] == [
         [c.text for c in own[:count]] for own, count in zip(full, (2, 3, 4), strict=True)
@@ -187,7 +187,7 @@ def test_a_grown_job_neither_waits_for_others_nor_reads_its_prompt_again(monkeyp
     fed = count_fed(model, monkeypatch)
     jobs = [Job(PROMPTS[0], Settings(max_tokens=2)), Job(PROMPTS[2], Settings(max_tokens=6))]
     Sampler(model, Store(None)).sample(
-        jobs, demand=lambda job, finished: 1 if job else min(len(finished) + 1, 3)
+        jobs, demand=lambda job, finished: min(max(finished) + 2, 3) if finished and not job else 1
     )
     assert fed[1:] == [2] * 6  # after the prompts, three short samples beside the long one
 
