@@ -80,13 +80,13 @@ def _evaluate(
     sweep: list[int],
 ) -> None:
     from lsc_eval.harness.command import Harness
-    from lsc_eval.pipeline.merging import NoResults, merge
+    from lsc_eval.pipeline.merging import OWN_LOGS, NoResults, merge
 
     harness, stamp = Harness(arguments), f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}"
     folder = Path(output or harness.option("output_path") or f"runs/{stamp[:19]}")
     if folder.suffix == ".json":
         raise InputError("The output is a folder, not a .json file.")
-    logs = folder / "lm_eval" / stamp
+    logs = folder / OWN_LOGS / stamp
     folder.mkdir(parents=True, exist_ok=True)
     for size in (None, *sweep):
         for seed in seeds or (None,):

@@ -19,13 +19,26 @@ class Calibrator:
         return np.asarray(0.5 + 0.5 * np.tanh((self.slope * confidence + self.intercept) / 2))
 
     @classmethod
-    def load(cls, path: str | Path, selector: str, task: str | None = None) -> "Calibrator":
-        """From the `calibrators.json` of a result folder."""
+    def load(
+        cls,
+        path: str | Path,
+        selector: str,
+        task: str | None = None,
+        *,
+        model: str | None = None,
+        num_samples: int | None = None,
+        run: str | None = None,
+    ) -> "Calibrator":
+        """From the `calibrators.json` of a result folder. The rest picks one of several runs."""
         path = Path(path, "calibrators.json") if Path(path).is_dir() else Path(path)
         content = read_json(path)
         saved = content.get("calibrators", []) if isinstance(content, dict) else []
-        found = [c for c in saved if c["selector"] == selector and task in (None, c["task"])]
+        which: dict[str, object] = {"selector": selector, "task": task, "model": model}
+        which |= {"num_samples": num_samples, "run": run}
+        found = [c for c in saved if all(v in (None, c.get(k)) for k, v in which.items())]
         if len(found) != 1:
-            held = ", ".join(f"{c['selector']} on {c['task']}" for c in saved) or "none"
-            raise InputError(f"{path} needs exactly one calibrator for {selector}. It has: {held}.")
+            held = "; ".join(", ".join(f"{k}={c.get(k)}" for k in which) for c in found or saved)
+            raise InputError(
+                f"{path} needs exactly one calibrator for {selector}. It has: {held or 'none'}."
+            )
         return cls(found[0]["slope"], found[0]["intercept"])

@@ -1,7 +1,8 @@
 """Gathering result folders and lm-eval's sample logs into one result folder."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from lsc_eval.files import read_records
 from lsc_eval.pipeline.inputs import LOG_KEY
 from lsc_eval.pipeline.records import Outcome
 from lsc_eval.pipeline.results import RUN, Part, ResultWriter, read_outcomes, read_parts
+
+OWN_LOGS = "lm_eval"  # where `run` keeps lm-eval's files in its result folder
 
 Source = tuple[list[Part], Callable[[], Iterable[Outcome]]]
 
@@ -45,20 +48,27 @@ def _from_log(path: Path) -> Source | None:
     return ([part], lambda: (outcomes[number] for number in sorted(outcomes))) if part else None
 
 
-def _sources(path: Path) -> list[Source]:
+def _files(path: Path) -> Iterator[Path]:
+    """Sample logs and result folders' `run.json`, by name."""
+    if path.is_file():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        already_merged = child.name == OWN_LOGS and (path / RUN).is_file()
+        if not already_merged and (child.is_dir() or child.match("samples_*.jsonl")):
+            yield from _files(child)
     if (path / RUN).is_file():
-        return [(read_parts(path), partial(read_outcomes, path))]
+        yield path / RUN
+
+
+def _sources(path: Path) -> list[Source]:
+    """From the oldest to the newest: a log's name holds its time, and results follow logs."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if path.is_file():
-        return list(filter(None, [_from_log(path)]))
-    # Sorted by name, so that of two logs of one run the later counts.
-    return [
-        source
-        for child in sorted(path.iterdir())
-        if child.is_dir() or child.match("samples_*.jsonl")
-        for source in _sources(child)
-    ]
+    found = list(_files(path))
+    logs = filter(None, (_from_log(file) for file in found if file.name != RUN))
+    results = sorted((file for file in found if file.name == RUN), key=os.path.getmtime)
+    return [*logs, *((read_parts(f.parent), partial(read_outcomes, f.parent)) for f in results)]
 
 
 def merge(paths: Sequence[Path], output: Path) -> None:

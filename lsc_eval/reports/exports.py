@@ -36,7 +36,7 @@ def write_summary(folder: Path, summaries: Sequence[Summary]) -> None:
     rows = [row for summary in summaries for row in summary.rows.values()]
     comparisons = [row for summary in summaries for row in summary.comparisons]
     calibrators = [
-        {"model": s.run["model"], "task": s.run["task"], "selector": selector, **asdict(fitted)}
+        s.identity | {"num_samples": s.run.num_samples, "selector": selector, **asdict(fitted)}
         for s in summaries
         for selector, fitted in s.calibrators.items()
     ]

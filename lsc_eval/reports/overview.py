@@ -14,7 +14,7 @@ from lsc_eval.reports.details import (
     time_overhead,
 )
 from lsc_eval.reports.markdown import figure, section, table, text
-from lsc_eval.reports.summary import Summary
+from lsc_eval.reports.summary import Summary, spread
 
 SHORT_TASKS = ("gsm8k", "math", "triviaqa", "mmlu", "commonsense_qa", "truthfulqa_mc1")
 SHORT = {f"lsc_{task}": ("exact_match",) for task in SHORT_TASKS}
@@ -30,18 +30,21 @@ SHARED_SETTINGS = (
     "temperature",
     "top_p",
     "top_k",
+    "max_tokens",
+    "chat",
     "enable_thinking",
     "stop_rule",
     "weights",
+    "dtype",
 )
 
 
 def families(summaries: Sequence[Summary]) -> list[list[Summary]]:
     """Runs that differ in N alone, from the smallest N to the largest."""
-    found = defaultdict(list)
-    for summary in summaries:
-        found[summary.run["family"]].append(summary)
-    return [sorted(members, key=lambda s: s.run.num_samples) for members in found.values()]
+    found = defaultdict[str, dict[int, Summary]](dict)
+    for summary in summaries:  # an N beyond the responses repeats the largest one
+        found[summary.run["family"]].setdefault(summary.run.num_samples, summary)
+    return [[members[n] for n in sorted(members)] for members in found.values()]
 
 
 def by_model(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
@@ -59,13 +62,20 @@ def _selectors(summaries: Sequence[Summary]) -> list[str]:
     ]
 
 
+def _conditions(summary: Summary, selector: str) -> str:
+    run = summary.run
+    seeds = sorted(str(part["seed"]) for part in run.parts)
+    settings = [run["settings"].get(name) for name in SHARED_SETTINGS]
+    return repr((settings, seeds, run["selectors"].get(selector)))
+
+
 def average(
     summaries: Sequence[Summary], parts: Mapping[str, Sequence[str]], selector: str
 ) -> dict[str, Any] | None:
     """None if a part is missing, or if the parts were not sampled alike. The interval adds the
     tasks' margins in quadrature, and a task's own metrics, which move together, linearly."""
     chosen = [summary for summary in summaries if summary.run["task"] in parts]
-    settings = {repr([s.run["settings"].get(name) for name in SHARED_SETTINGS]) for s in chosen}
+    settings = {_conditions(summary, selector) for summary in chosen}
     if sorted(summary.run["task"] for summary in chosen) != sorted(parts) or len(settings) > 1:
         return None
     tasks = [
@@ -74,14 +84,17 @@ def average(
     values = [row["value"] for rows in tasks for row in rows]
     if None in values:
         return None
-    value, result = float(np.mean(values)), {"metric": "average"}
+    value = float(np.mean(values))
+    by_seed = [s.by_seed[selector, m] for s in chosen for m in parts[s.run["task"]]]
+    whole = len(set(map(len, by_seed))) == 1
     margins = {
         end: float(np.linalg.norm([sum(r[end] - r["value"] for r in rows) for rows in tasks]))
         / len(values)
         for end in ("ci_low", "ci_high")
     }
     return {
-        **result,
+        "metric": "average",
+        "seed_std": spread(np.mean(by_seed, 0).tolist()) if whole else None,
         "value": value,
         "ci_low": value - margins["ci_low"],
         "ci_high": value + margins["ci_high"],

@@ -1,6 +1,6 @@
 """A run's figures, each with its interval, and the paired comparisons between selectors."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -39,6 +39,7 @@ class Summary:
     winners: dict[str, str] = field(default_factory=dict)
     calibrators: dict[str, Calibrator] = field(default_factory=dict)
     confidences: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    by_seed: dict[tuple[str, str], list[float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         run = self.run
@@ -71,25 +72,26 @@ class Summary:
     def value(self, selector: str, metric: str) -> float | None:
         return self.rows.get((selector, metric), {}).get("value")
 
-    def _identity(self) -> Row:
+    @property
+    def identity(self) -> Row:
         return {"model": self.run["model"], "task": self.run["task"], "run": self.run["run"]}
 
     def _put(
         self, selector: str, metric: str, estimate: Estimate | None, rows: Array, unscored: int
-    ) -> Row:
-        row = self.rows[selector, metric] = self._identity() | {
+    ) -> None:
+        row = self.rows[selector, metric] = self.identity | {
             "selector": selector,
             "metric": metric,
         }
         row |= _interval(estimate)
         row |= {"n": len(np.unique(self.questions[rows.astype(int)])), "unscored": unscored}
         seeds = sorted({part["seed"] for part in self.run.parts} - {None})
-        row |= {"num_samples": self.run.num_samples, "seeds": seeds, "seed_std": None}
+        row |= {"num_samples": self.run.num_samples, "seeds": seeds}
+        row["seed_std"] = spread(self.by_seed.get((selector, metric), []))
         if metric in self.run["judges"] or (
             metric in CALIBRATION and "truth" in self.run["judges"]
         ):
             row["judge"] = self.run["judges"].get(metric, self.run["judges"].get("truth"))
-        return row
 
     def _add_metric(self, selector: str, metric: str) -> None:
         names = list(BLEU_ORDERS) if metric == BLEU_COUNTS else [metric]
@@ -112,11 +114,13 @@ class Summary:
                 )
             else:
                 estimate = statistics.mean(values, self.clusters[rows], share=name not in COSTS)
-            row = self._put(selector, name, estimate, rows, unscored)
-            by_seed = [
-                point(values[self.seeds[rows] == seed]) for seed in np.unique(self.seeds[rows])
-            ]
-            row["seed_std"] = float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None
+            self.by_seed[selector, name] = [point(values[own]) for own in self._seed_masks(rows)]
+            self._put(selector, name, estimate, rows, unscored)
+
+    def _seed_masks(self, rows: Array) -> list[Array]:
+        """Empty for a single seed, which has no spread."""
+        seeds = np.unique(self.seeds[rows])
+        return [self.seeds[rows] == seed for seed in seeds] if len(seeds) > 1 else []
 
     def _add_calibration(self, selector: str) -> None:
         rows, confidence, correct = self.run.paired((selector, CONFIDENCE), (selector, CORRECT))
@@ -126,7 +130,14 @@ class Summary:
         self.confidences[selector] = confidence, correct
         self.calibrators[selector] = calibration.fit_platt(confidence, correct)
         soft_mean = self.run["selectors"][selector].get("rule") == "soft_mean"
-        for name, estimate in _calibration(confidence, correct, self.clusters[rows], soft_mean):
+        clusters = self.clusters[rows]
+        for own in self._seed_masks(rows):
+            for name, estimate in _calibration(
+                confidence[own], correct[own], clusters[own], soft_mean
+            ):
+                if estimate:
+                    self.by_seed.setdefault((selector, name), []).append(estimate.value)
+        for name, estimate in _calibration(confidence, correct, clusters, soft_mean):
             self._put(selector, name, estimate, rows, unscored)
 
     def _compare(self, metric: str) -> None:
@@ -137,11 +148,15 @@ class Summary:
         }
         found, winner = statistics.compare(scores, self.clusters)
         for c in found:
-            row = self._identity() | {"metric": metric, "selector": c.first, "against": c.second}
+            row = self.identity | {"metric": metric, "selector": c.first, "against": c.second}
             row |= _interval(statistics.mean(c.differences, c.clusters))
             self.comparisons.append(row | {"p": c.p, "p_holm": c.p_holm})
-        if winner:
+        if winner and winner != "random":
             self.winners[metric] = winner
+
+
+def spread(by_seed: Sequence[float]) -> float | None:
+    return float(np.std(by_seed, ddof=1)) if len(by_seed) > 1 else None
 
 
 def _whole(statistic: Callable[[Array], Array], terms: Array) -> float:

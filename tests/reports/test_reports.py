@@ -7,8 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 from support import cli, write_lines
 
-from lsc_eval import Calibrator
+from lsc_eval import Calibrator, InputError
 from lsc_eval.reports import overview
+from lsc_eval.reports.runs import Run
 
 NASTY = "=1+1|<script>window.hacked=1</script>*a*[b](c)$x^$"
 
@@ -89,7 +90,7 @@ def test_different_runs_are_never_averaged_and_a_repeat_counts_once(tmp_path):
 
 
 def test_a_sweep_selects_again_for_each_n(tmp_path):
-    folder = select(tmp_path, "a", questions(2), "--selectors", "sc", "--sweep", "1,2")
+    folder = select(tmp_path, "a", questions(2), "--selectors", "sc", "--sweep", "1,2,9")
     rows = json.loads((folder / "summary.json").read_text())["rows"]
     assert {
         r["num_samples"]: r["value"]
@@ -97,17 +98,67 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
         if (r["selector"], r["metric"]) == ("sc", "exact_match")
     } == {1: 0, 2: 0, 3: 1}
     assert len(list((folder / "plots").glob("*-n.png"))) == 1
+    assert "| Selector | N=1 | N=2 | N=3 |\n" in (folder / "leaderboard.md").read_text()
+    assert Calibrator.load(folder, "sc", num_samples=2)(0.5) == pytest.approx(1 / 4, abs=1e-3)
+    with pytest.raises(InputError, match="num_samples=2"):
+        Calibrator.load(folder, "sc")
 
 
-def test_the_long_average_weighs_seven_parts_and_needs_them_all():
-    def part(task, metrics):
-        value = 0.7 if task == "lsc_mbpp" else 0
-        rows = {("lsc", m): {"value": value, "ci_low": value, "ci_high": value} for m in metrics}
-        return SimpleNamespace(run={"task": task, "settings": {}}, rows=rows)
+def values(folder, metric, column="value"):
+    rows = json.loads((folder / "summary.json").read_text())["rows"]
+    return sorted(r[column] for r in rows if (r["selector"], r["metric"]) == ("sc", metric))
 
-    parts = [part(*item) for item in overview.LONG.items()]
-    assert overview.average(parts, overview.LONG, "lsc")["value"] == pytest.approx(0.2)
-    assert overview.average(parts[1:], overview.LONG, "lsc") is None
+
+def reseed(folder, seed):
+    """As if the same run had been made with this seed."""
+    for name in ("run.json", "candidates.jsonl", "selections.jsonl"):
+        path = folder / name
+        path.write_text(path.read_text().replace('"seed": null', f'"seed": {seed}'))
+
+
+@pytest.mark.parametrize("output", [".", "merged"])
+def test_reporting_on_a_parent_folder_again_finds_new_and_changed_runs(tmp_path, output):
+    first = select(tmp_path, "a", questions(3), "--selectors", "sc")
+    cli("report", tmp_path, "--output", tmp_path / output)
+    select(tmp_path, "b", questions(2, ["1"]))
+    changed = first / "run.json"
+    changed.write_text(changed.read_text().replace('"notes": []', '"notes": ["Changed."]'))
+    cli("report", tmp_path, "--output", tmp_path / output)
+    assert values(tmp_path / output, "exact_match") == [0, 1]
+    assert "Changed." in (tmp_path / output / "leaderboard.md").read_text()
+
+
+def test_scores_and_calibration_have_a_spread_over_seeds(tmp_path):
+    for seed in (1, 2):
+        reseed(select(tmp_path, str(seed), questions(2), "--selectors", "sc"), seed)
+    wrong = tmp_path / "2" / "selections.jsonl"
+    rows = [json.loads(line) for line in wrong.read_text().splitlines()]
+    write_lines(wrong, [r | {"correct": False, "metrics": {"exact_match": 0}} for r in rows])
+    cli("report", tmp_path)
+    # The confidence is 2/3, so the seeds' ECE is 1/3 and 2/3.
+    assert values(tmp_path, "exact_match", "seed_std") == [pytest.approx(1 / 2**0.5)]
+    assert values(tmp_path, "ece", "seed_std") == [pytest.approx(1 / 3 / 2**0.5)]
+
+
+def long_part(task, seeds=(1, 2), checkpoint="a", max_tokens=9):
+    by_seed = [0.6, 0.8] if task == "lsc_mbpp" else [0, 0]
+    keys = [("lsc", metric) for metric in overview.LONG[task]]
+    part = {"task": task, "settings": {"max_tokens": max_tokens}, "selectors": {"lsc": checkpoint}}
+    return SimpleNamespace(
+        run=Run([part | {"seed": seed} for seed in seeds]),
+        rows=dict.fromkeys(keys, dict.fromkeys(("value", "ci_low", "ci_high"), sum(by_seed) / 2)),
+        by_seed=dict.fromkeys(keys, by_seed),
+    )
+
+
+def test_the_long_average_weighs_seven_parts_and_needs_them_all_alike():
+    first, *others = map(long_part, overview.LONG)
+    found = overview.average([first, *others], overview.LONG, "lsc")
+    assert (found["value"], found["seed_std"]) == pytest.approx((0.2, 0.2 * 2 / 7 / 2**0.5))
+    assert overview.average(others, overview.LONG, "lsc") is None
+    for change in ({"seeds": (1, 3)}, {"checkpoint": "b"}, {"max_tokens": 8}):
+        unlike = long_part(first.run["task"], **change)
+        assert overview.average([unlike, *others], overview.LONG, "lsc") is None
 
 
 def test_a_selector_that_applies_to_some_questions_says_so(tmp_path):
