@@ -56,8 +56,9 @@ class Evidence:
             started = time.perf_counter()
             temperature = self.temperature if rescore else None
             own_tokens = live and self.sampled and self.models.server is None
+            store, progress = self.models.store, self.models.progress
             results = iter(
-                read(reader, self.models.store, responses, probes, temperature, own_tokens)
+                read(reader, store, responses, probes, temperature, own_tokens, progress)
             )
             for entry in own:
                 if entry.probe or rescore:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from tqdm import tqdm
 
 from lsc_eval.candidates import Candidate, digest
 from lsc_eval.sampling.requests import Probe, Prompt
@@ -27,6 +28,7 @@ def read(
     probes: Sequence[Probe] = (),
     temperature: float | None = None,
     own_tokens: bool = False,
+    progress: bool = False,
 ) -> list[Candidate]:
     """The candidates with the probes' embeddings and, given a temperature, with logprobs.
 
@@ -53,7 +55,11 @@ def read(
 
     needed = [probe for probe in probes if probe.key in absent]
     rescore = temperature if absent.intersection(scores) else None
-    for row, vectors in model.read(families, needed, rescore) if families else ():
+    events = model.read(families, needed, rescore) if families else ()
+    total = sum(map(len, families))
+    for row, vectors in tqdm(
+        events, "Reading", total, unit="response", delay=2, disable=not progress
+    ):
         if rescore is not None:
             vectors = {**vectors, scores[0]: np.array(row.logprobs, np.float32)}
         store.add_readings({keys[row.number][w]: v.tobytes() for w, v in vectors.items()})
