@@ -23,25 +23,23 @@ ALL = [
     s if isinstance(s, str) else s["name"]
     for s in read_yaml(Path("selectors/all.yaml"))["selectors"]
 ]
-# USC reads every response again in one prompt, which takes hours where they are long.
-BUT_USC = [name for name in ALL if name != "usc"]
 VOTES = ("sc", "weighted_sc")
 UNSAFE = "--confirm_run_unsafe_code"
 
 # The writer, the questions, the selectors, and other flags.
 RECORDED = {
     "triviaqa": ("Llama-2-7B", 100, ALL, []),
-    "dates": ("ChatGPT 3.5", 100, BUT_USC, ["--sweep", "2,4,6"]),
-    "math": ("Qwen2.5-Math", 100, BUT_USC, []),
+    "dates": ("ChatGPT 3.5", 100, ALL, ["--sweep", "2,4,6"]),
+    "math": ("Qwen2.5-Math", 100, ALL, []),
     "nq": ("gpt-3.5-turbo", 100, ALL, []),
-    "xsum": ("Codex", 100, BUT_USC, ["--metrics", "rouge"]),
-    "humaneval": ("gpt-3.5-turbo", 100, [*BUT_USC, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
+    "xsum": ("Codex", 100, ALL, ["--metrics", "rouge"]),
+    "humaneval": ("gpt-3.5-turbo", 100, [*ALL, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
 }
 WITHOUT_ANSWERS = ("nq", "xsum", "humaneval")
 
 # The 360M model's own runs, cut to what two CPU cores can sample.
 SAMPLES, MAX_TOKENS = 5, 256
-ANY = ["vanilla", "ucs", "modex", "wucs", "lsc", "lsc_topk", "lsc_sharp", "eos", "sbert"]
+ANY = ["vanilla", "ucs", "modex", "wucs", "usc", "lsc", "lsc_topk", "lsc_sharp", "eos", "sbert"]
 SHORT, CODE = [*ANY, *VOTES, "semantic_entropy"], [*ANY, "exec"]
 # The questions, and the selectors where they are not the task's.
 SAMPLED = {
