@@ -13,7 +13,7 @@ from lsc_eval.questions.options import checked_options, task_config, task_option
 from lsc_eval.sampling.requests import Settings
 from lsc_eval.variations import Path as Route
 
-QUESTIONS = 24
+QUESTIONS = 100
 
 
 def sums():
@@ -34,12 +34,19 @@ def timed(assignments, stop):
     return records, answers, models.sampler.new_tokens, seconds
 
 
-header("Questions", "Samples used", "Tokens saved", "Time", "Time saved", "Same answer")
+def begins(full, stopped):
+    pairs = zip(full.candidates, stopped.candidates, strict=False)
+    return all(a.text == b.text for a, b in pairs)
+
+
+header(
+    "Questions", "Samples used", "Tokens saved", "Time", "Time saved", "Same samples", "Same answer"
+)
 for title, task in (("One-step sums", "demo"), ("CommonsenseQA", "commonsense_qa")):
     options = task_options(task_config(task), {"max_questions": QUESTIONS})
     style, items = Style.of(options), sums() if task == "demo" else load_items(options)
     assignments = [Assignment(i, [Route(None, style.prompt(i.question.text))]) for i in items]
-    _, voted, all_tokens, full = timed(assignments, stop=False)
+    whole, voted, all_tokens, full = timed(assignments, stop=False)
     records, answers, tokens, stopped = timed(assignments, stop=True)
     row(
         title,
@@ -47,5 +54,6 @@ for title, task in (("One-step sums", "demo"), ("CommonsenseQA", "commonsense_qa
         f"{1 - tokens / all_tokens:.0%}",
         f"{stopped:.0f} s against {full:.0f} s",
         f"{1 - stopped / full:.0%}",
+        cell(list(map(begins, whole, records)), records),
         cell([a == b for a, b in zip(answers, voted, strict=True)], records),
     )
