@@ -90,6 +90,8 @@ def time_overhead(run: Run, selector: str) -> float | None:
 
 
 def _differences(summary: Summary) -> str:
+    if not summary.comparisons:
+        return "There are no scores to compare."
     significant = [row for row in summary.comparisons if row["p_holm"] < LEVEL]
     lines = []
     for metric in dict.fromkeys(row["metric"] for row in significant):

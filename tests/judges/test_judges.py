@@ -50,6 +50,7 @@ def test_unscored_at_first_then_filled_in_and_never_paid_twice(folder, caplog):
         figures(folder)["ucs", "truth"]["value"],
         figures(folder)["ucs", "truth"]["unscored"],
     ) == (None, 2)
+    assert "No difference" not in (folder / "leaderboard.md").read_text()
     with serve(scripted) as (url, requests):
         cli("judge", folder, "--judge-url", url)
         cli("judge", folder, "--judge-url", url)
