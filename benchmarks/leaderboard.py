@@ -25,22 +25,24 @@ ALL = [
 ]
 VOTES = ("sc", "weighted_sc")
 UNSAFE = "--confirm_run_unsafe_code"
+# USC reads all responses once more, which doubles or triples the time of a run on long ones.
+NO_USC = [s for s in ALL if s != "usc"]
 
 # The writer, the questions, the selectors, and other flags.
 RECORDED = {
     "triviaqa": ("Llama-2-7B", 100, ALL, ["--sweep", "2,4,6"]),
-    "dates": ("ChatGPT 3.5", 100, ALL, []),
-    "math": ("Qwen2.5-Math", 100, ALL, []),
+    "dates": ("ChatGPT 3.5", 100, NO_USC, []),
+    "math": ("Qwen2.5-Math", 100, NO_USC, []),
     "nq": ("gpt-3.5-turbo", 100, ALL, []),
-    "xsum": ("Codex", 100, ALL, ["--metrics", "rouge"]),
-    "humaneval": ("gpt-3.5-turbo", 100, [*ALL, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
+    "xsum": ("Codex", 100, NO_USC, ["--metrics", "rouge"]),
+    "humaneval": ("gpt-3.5-turbo", 100, [*NO_USC, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
 }
 WITHOUT_ANSWERS = ("nq", "xsum", "humaneval")
 
 # The 360M model's own runs, cut to what two CPU cores can sample.
 SAMPLES, MAX_TOKENS = 5, 256
-ANY = ["vanilla", "ucs", "modex", "wucs", "usc", "lsc", "lsc_topk", "lsc_sharp", "eos", "sbert"]
-SHORT, CODE = [*ANY, *VOTES, "semantic_entropy"], [*ANY, "exec"]
+ANY = ["vanilla", "ucs", "modex", "wucs", "lsc", "lsc_topk", "lsc_sharp", "eos", "sbert"]
+SHORT, CODE = [*ANY, *VOTES, "semantic_entropy", "usc"], [*ANY, "exec"]
 # The questions, and the selectors where they are not the task's.
 SAMPLED = {
     "lsc_gsm8k": (20, SHORT),
