@@ -23,8 +23,9 @@ def metric_title(run: Run, metric: str) -> str:
 
 def selector_title(run: Run, selector: str) -> str:
     described, remarks = run["selectors"].get(selector, {}), []
-    if described.get("encoder") not in (None, run["model"]):
-        remarks.append(f"read by {described['encoder'].rpartition('/')[2]}")
+    reader = described.get("encoder") or described.get("generator")
+    if reader not in (None, run["model"]):
+        remarks.append(f"read by {reader.rpartition('/')[2]}")
     if base := described.get("tokens_of_base_model"):
         remarks.append(f"tokens of {base}")
     if described.get("probabilities") == "raw":

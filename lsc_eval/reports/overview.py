@@ -157,7 +157,10 @@ def against_n(members: Sequence[Summary], plot: str | None) -> str:
     last = members[-1]
     metric = last.headline
     rows = [
-        [text(x), *(figure(s.rows.get((x, metric)), s.winners.get(metric) == x) for s in members)]
+        [
+            selector_title(last.run, x),
+            *(figure(s.rows.get((x, metric)), s.winners.get(metric) == x) for s in members),
+        ]
         for x in _selectors(members)
     ]
     return section(

@@ -9,6 +9,7 @@ from support import cli, write_lines
 
 from lsc_eval import Calibrator, InputError
 from lsc_eval.reports import overview
+from lsc_eval.reports.details import selector_title
 from lsc_eval.reports.runs import Run
 
 NASTY = "=1+1|<script>window.hacked=1</script>*a*[b](c)$x^$"
@@ -102,6 +103,12 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
     assert Calibrator.load(folder, "sc", num_samples=2)(0.5) == pytest.approx(1 / 4, abs=1e-3)
     with pytest.raises(InputError, match="num_samples=2"):
         Calibrator.load(folder, "sc")
+
+
+@pytest.mark.parametrize("role", ["encoder", "generator"])
+def test_a_reader_other_than_the_writer_is_named(role):
+    run = {"model": "org/big", "selectors": {"a": {role: "org/small"}, "b": {role: "org/big"}}}
+    assert [selector_title(run, name) for name in "ab"] == ["a (read by small)", "b"]
 
 
 def values(folder, metric, column="value"):
