@@ -110,6 +110,8 @@ def _settings(run: Run) -> str:
     settings = {k: run["settings"][k] for k in SHOWN_SETTINGS if run["settings"].get(k) is not None}
     if "input" in settings:  # selected afterwards: these are the task's defaults, not the writer's
         settings = {k: v for k, v in settings.items() if k not in ("chat", "enable_thinking")}
+        if settings.get("answer_format") == "none":  # the input's lines may name their own
+            del settings["answer_format"]
     lines = [f"Settings: {', '.join(f'{k}={v}' for k, v in settings.items())}."]
     lines += [f"{metric}: {method}." for metric, method in run["metrics"].items()]
     for label, described in run["selectors"].items():

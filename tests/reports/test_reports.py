@@ -105,6 +105,14 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
         Calibrator.load(folder, "sc")
 
 
+def test_settings_show_only_an_answer_format_that_held_for_the_run(tmp_path):
+    flagged = select(tmp_path, "flagged", questions(1), "--selectors", "sc")
+    assert "format=number" in (flagged / "leaderboard.md").read_text()
+    source = write_lines(tmp_path / "own.jsonl", [questions(1)[0] | {"answer_format": "number"}])
+    cli("select", source, "--selectors", "sc", "--output", tmp_path / "own")
+    assert "format=" not in (tmp_path / "own" / "leaderboard.md").read_text()
+
+
 @pytest.mark.parametrize("role", ["encoder", "generator"])
 def test_a_reader_other_than_the_writer_is_named(role):
     run = {"model": "org/big", "selectors": {"a": {role: "org/small"}, "b": {role: "org/big"}}}
