@@ -88,6 +88,8 @@ class Selecting:
         chunks = batches(records)
         first = next(chunks)
         evaluation = self._evaluation(earlier, first)
+        if any((p["run"], p["seed"]) == (evaluation.key, evaluation.seed) for p in writer.parts):
+            return  # an earlier sweep holds this N twice: as a run, and within the larger ones
         rubrics = [Rubric.load(name) for name in evaluation.options.judges]
         judge = ready_judge(Judge(self.options, self.models.store), rubrics) if rubrics else None
         held: list[Outcome] = []
@@ -111,6 +113,7 @@ class Selecting:
     def _evaluation(self, earlier: Mapping[str, Any], first: list[Record]) -> Evaluation:
         before, options = earlier.get("settings", {}), self.options
         settings = {name: before[name] for name in SAMPLING if name in before}
+        size = min(filter(None, (s.get("num_samples") for s in (self.given, before))), default=None)
         if earlier:
             self.models.writer = earlier["model"]
             inherited = {} if self.items else {k: before[k] for k in INHERITED if k in before}
@@ -121,7 +124,7 @@ class Selecting:
             options = checked_options(
                 **options.model_dump(exclude_unset=True) | inherited | lineup | {**self.given}
             )
-            settings["input"] = earlier["run"]
+            settings["input"] = earlier["family"]
         else:
             with self.path.open("rb") as stream:
                 settings["input"] = hashlib.file_digest(stream, "sha256").hexdigest()[:12]
@@ -131,7 +134,7 @@ class Selecting:
             name,
             options,
             self.models,
-            settings | {"limit": self.limit, "num_samples": self.given.get("num_samples")},
+            settings | {"limit": self.limit, "num_samples": size},
             seed=earlier.get("seed"),
             long_answers=not all(short),
             dimensions=earlier.get("dimensions"),

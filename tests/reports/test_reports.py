@@ -105,6 +105,28 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
         Calibrator.load(folder, "sc")
 
 
+@pytest.mark.parametrize(
+    ("flags", "scores"),
+    [
+        ((), {2: 0, 3: 1}),
+        (("--sweep", "1,2"), {1: 0, 2: 0, 3: 1}),
+        (("--num-samples", "2"), {2: 0}),
+    ],
+)
+def test_selecting_from_a_sweep_gives_each_n_once(tmp_path, flags, scores):
+    swept = select(tmp_path, "a", questions(2), "--selectors", "sc", "--sweep", "2")
+    again = tmp_path / "again"
+    cli("select", swept, "--selectors", "sc", *flags, "--output", again)
+    rows = json.loads((again / "summary.json").read_text())["rows"]
+    assert sorted(
+        (r["num_samples"], r["value"], r["n"])
+        for r in rows
+        if (r["selector"], r["metric"]) == ("sc", "exact_match")
+    ) == [(size, score, 2) for size, score in scores.items()]
+    assert len((again / "candidates.jsonl").read_text().splitlines()) == 2 * len(scores)
+    assert ("| N=2 | N=3 |" in (again / "leaderboard.md").read_text()) == (len(scores) > 1)
+
+
 def test_settings_show_only_an_answer_format_that_held_for_the_run(tmp_path):
     flagged = select(tmp_path, "flagged", questions(1), "--selectors", "sc")
     assert "format=number" in (flagged / "leaderboard.md").read_text()
