@@ -25,17 +25,15 @@ ALL = [
 ]
 VOTES = ("sc", "weighted_sc")
 UNSAFE = "--confirm_run_unsafe_code"
-# USC reads all responses once more, which doubles or triples the time of a run on long ones.
-NO_USC = [s for s in ALL if s != "usc"]
 
 # The writer, the questions, the selectors, and other flags.
 RECORDED = {
     "triviaqa": ("Llama-2-7B", 100, ALL, ["--sweep", "2,4,6"]),
-    "dates": ("ChatGPT 3.5", 100, NO_USC, []),
-    "math": ("Qwen2.5-Math", 100, NO_USC, []),
+    "dates": ("ChatGPT 3.5", 100, ALL, []),
+    "math": ("Qwen2.5-Math", 100, ALL, []),
     "nq": ("gpt-3.5-turbo", 100, ALL, []),
-    "xsum": ("Codex", 100, NO_USC, ["--metrics", "rouge"]),
-    "humaneval": ("gpt-3.5-turbo", 100, [*NO_USC, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
+    "xsum": ("Codex", 100, ALL, ["--metrics", "rouge"]),
+    "humaneval": ("gpt-3.5-turbo", 100, [*ALL, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
 }
 WITHOUT_ANSWERS = ("nq", "xsum", "humaneval")
 
