@@ -61,13 +61,13 @@ class Summary:
 
     @property
     def headline(self) -> str:
-        """The metric that stands for the task."""
+        """The metric that stands for the task: a cost only if the task has no other."""
+        scores = [m for m in self.metrics if m not in COSTS]
         scored = [
-            m
-            for m in self.metrics
-            if any(self.value(s, m) is not None for s in self.run["selectors"])
+            m for m in scores if any(self.value(s, m) is not None for s in self.run["selectors"])
         ]
-        return next(m for m in (*HEADLINE, *self.metrics) if m in (scored or self.metrics))
+        eligible = scored or scores or self.metrics
+        return next(m for m in (*HEADLINE, *self.metrics) if m in eligible)
 
     def value(self, selector: str, metric: str) -> float | None:
         return self.rows.get((selector, metric), {}).get("value")

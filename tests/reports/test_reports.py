@@ -198,6 +198,14 @@ def test_the_long_average_weighs_seven_parts_and_needs_them_all_alike():
         assert overview.average([unlike, *others], overview.LONG, "lsc") is None
 
 
+def test_the_overview_shows_an_unscored_task_as_unscored(tmp_path):
+    rows = [{"question": "Why?", "responses": ["a", "b"], "answer_format": "none"}]
+    unjudged = select(tmp_path, "a", rows, "--selectors", "ucs", "--judges", "truth")
+    scored = select(tmp_path, "b", questions(2), "--selectors", "ucs")
+    cli("report", unjudged, scored, "--output", tmp_path / "both")
+    assert "| truth | 1 | unscored |" in (tmp_path / "both/leaderboard.md").read_text()
+
+
 def test_a_selector_that_applies_to_some_questions_says_so(tmp_path):
     rows = [*questions(2), {"question": "Why?", "responses": ["a", "b"], "answer_format": "none"}]
     text = (select(tmp_path, "a", rows, "--selectors", "sc,ucs") / "leaderboard.md").read_text()
