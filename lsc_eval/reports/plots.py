@@ -24,6 +24,10 @@ SHADES = [n for n in (*range(0, 20, 2), *range(1, 20, 2)) if n // 2 != 7]  # gre
 UNIT = (-0.03, 1.03)
 
 
+def _title(summary: Summary) -> str:
+    return f"{summary.run.title}: {summary.run['model'].rstrip('/').rpartition('/')[2]}"
+
+
 def _look(summary: Summary, selector: str) -> dict[str, Any]:
     if selector not in summary.run["selectors"]:
         return {"color": "0.55", "marker": "x" if selector == "random" else "+", "markersize": 5}
@@ -112,7 +116,7 @@ def plot_run(summary: Summary, path: Path) -> bool:
             panel(areas[0].add_subplot(1, len(panels), place), summary)
         if rows:
             _reliability(areas[1], summary, rows, columns)
-        figure.suptitle(summary.run.title)
+        figure.suptitle(_title(summary))
         figure.savefig(path, dpi=100)
     return True
 
@@ -127,7 +131,7 @@ def plot_against_n(members: Sequence[Summary], path: Path) -> bool:
         for name in _scored(last):
             values = np.array([s.value(name, last.headline) for s in members], dtype=float)
             axes.plot(sizes, values, lw=1, label=name, **_look(last, name))
-        axes.set(title=last.run.title, xlabel="samples (N)", ylabel=last.headline, xticks=sizes)
+        axes.set(title=_title(last), xlabel="samples (N)", ylabel=last.headline, xticks=sizes)
         figure.legend(loc="outside right center", frameon=False)
         figure.savefig(path, dpi=100)
     return True
