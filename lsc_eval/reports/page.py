@@ -1,7 +1,8 @@
 """One self-contained HTML page for reading each question's candidates and choices."""
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,23 +31,32 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _fitting(entries: Iterable[dict[str, Any]]) -> tuple[set[int], int]:
+    """The places of those that fit, and the count of all. Disagreements first, the runs in turn."""
+    turns, queue = Counter[tuple[str, bool]](), []
+    for place, entry in enumerate(entries):
+        kind = entry["run"], entry["disagree"]
+        turns[kind] += 1
+        queue.append((not entry["disagree"], turns[kind], place, len(json.dumps(entry))))
+    room, places = MAX_CHARACTERS, set()
+    for *_, place, size in sorted(queue):
+        if size <= room:
+            room -= size
+            places.add(place)
+    return places, len(queue)
+
+
 def write_page(folder: Path, titles: Mapping[str, str]) -> None:
-    """Each run gets an equal share of the size limit, and disagreements take it first."""
-    room = dict.fromkeys(titles, MAX_CHARACTERS // len(titles))
-    entries, total = {}, 0
-    for wanted in (True, False):
-        shown = (outcome for outcome in read_outcomes(folder) if outcome.question["run"] in titles)
-        for total, outcome in enumerate(shown, 1):
-            run = outcome.question["run"]
-            if room[run] > 0 and disagree(outcome) == wanted:
-                entries[total] = _entry(outcome)
-                room[run] -= len(json.dumps(entries[total]))
+    def entries() -> Iterator[dict[str, Any]]:  # read twice, since they may not fit in memory
+        return (_entry(one) for one in read_outcomes(folder) if one.question["run"] in titles)
+
+    places, total = _fitting(entries())
     template = Environment(loader=PackageLoader("lsc_eval.reports"), autoescape=True).get_template(
         "page.html"
     )
     data = {
-        "titles": dict(titles),
+        "titles": list(titles.items()),  # pairs, since the template would sort a mapping
         "total": total,
-        "questions": [entries[n] for n in sorted(entries)],
+        "questions": [entry for place, entry in enumerate(entries()) if place in places],
     }
     (folder / "questions.html").write_text(template.render(data=data), encoding="utf-8")

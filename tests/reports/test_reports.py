@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -61,6 +62,20 @@ def test_the_page_in_a_browser(nasty):
             and not errors
             and not page.evaluate("window.hacked")
         )
+
+
+def test_a_full_page_takes_disagreements_first_and_the_runs_in_turn(tmp_path, monkeypatch):
+    def rows(name, count, responses):
+        row = {"question": "x" * 10_000, "responses": responses}
+        return [row | {"id": f"{name}{n}"} for n in range(count)]
+
+    flags = ("--selectors", "vanilla,sc")
+    large = select(tmp_path, "a", rows("same", 2, ["1"]) + rows("a", 5, ["1", "2", "2"]), *flags)
+    small = select(tmp_path, "b", rows("b", 1, ["1", "2", "2"]), *flags)
+    monkeypatch.setattr("lsc_eval.reports.page.MAX_CHARACTERS", 45_000)
+    cli("report", large, small, "--output", tmp_path / "both")
+    page = (tmp_path / "both/questions.html").read_text()
+    assert re.findall(r'"id": "(\w+)"', page) == ["a0", "a1", "a2", "b0"]
 
 
 def test_a_winner_is_marked_only_when_significant(tmp_path):
