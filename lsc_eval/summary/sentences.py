@@ -43,9 +43,10 @@ class SentenceEncoder:
         from lsc_eval.sampling.identity import weights_identity
 
         if not self._identity:
-            layout = repr(self.model), self.model.max_seq_length  # the first shows its pooling
-            self._identity = weights_identity(self.name, "main", store), layout
-        keys = {text: digest("sentence", self._identity, text) for text in texts}
+            # The repr shows the pooling.
+            self._identity = weights_identity(self.name, "main", store), repr(self.model)
+        identity = self._identity, self.model.max_seq_length
+        keys = {text: digest("sentence", identity, text) for text in texts}
         found = {text: store.reading(key) or b"" for text, key in keys.items()}
         if unread := [text for text, vector in found.items() if not vector]:
             pairs = zip(unread, self.embed(unread).astype(np.float32), strict=True)

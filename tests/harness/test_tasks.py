@@ -33,9 +33,10 @@ def test_every_way_sends_the_same_prompt_tokens(tiny, small_data, monkeypatch, t
     monkeypatch.setenv("LSC_EVAL_STORE", "off")
     sent, ours, stock = [], LocalModel.generate, HFLM._model_generate
 
-    def spy_ours(self, jobs, probes=()):
-        sent.append(self.codec.encode_prompt(jobs[0].prompt))
-        return ours(self, jobs, probes)
+    def spy_ours(self, waiting, probes=()):
+        _, job = waiting[0]
+        sent.append(self.codec.encode_prompt(job.prompt))
+        return ours(self, waiting, probes)
 
     def spy_stock(self, context, **arguments):
         sent.append(context[0].tolist())
