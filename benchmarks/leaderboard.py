@@ -30,7 +30,7 @@ UNSAFE = "--confirm_run_unsafe_code"
 RECORDED = {
     "triviaqa": ("Llama-2-7B", 100, ALL, ["--sweep", "2,4,6"]),
     "dates": ("ChatGPT 3.5", 100, ALL, []),
-    "math": ("Qwen2.5-Math", 100, ALL, []),
+    "math": ("unnamed model", 100, ALL, []),
     "nq": ("gpt-3.5-turbo", 100, ALL, []),
     "xsum": ("Codex", 100, ALL, ["--metrics", "rouge"]),
     "humaneval": ("gpt-3.5-turbo", 100, [*ALL, "exec"], ["--task", "lsc_humaneval", UNSAFE]),
