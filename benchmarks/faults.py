@@ -30,7 +30,7 @@ from lsc_eval.cli import main
 from lsc_eval.evaluation.folder import read_infos, read_results
 
 FILES = ("run.json", "candidates.jsonl", "selections.jsonl", "summary.json", "summary.csv")
-FILES += ("calibrators.json", "leaderboard.md", "questions.html")
+FILES += ("calibrators.json", "leaderboard.md", "leaderboard-details.md", "questions.html")
 QUESTIONS, SAMPLES = 8, 4
 
 

@@ -4,17 +4,21 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lsc_eval.analysis import subset_scores
 from lsc_eval.analysis.misreads import Misreads
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.results import Result, RunInfo, largest_class
-from lsc_eval.core.values import Array
+from lsc_eval.core.results import Result, RunInfo, curve_sizes, largest_class
+from lsc_eval.core.values import Array, digest
 from lsc_eval.scoring.scorers import BLEU_COUNTS
 
 PATH = "path:"  # the prefix of a path's row among the selectors
+FIRST = ":first"  # the first sample's row
+TOKENS = ":tokens"  # the mean length of a question's samples, under `random`
 CONFIDENCE, CORRECT = ":confidence", ":correct"
 BLEU_WIDTH = 10
 
@@ -44,7 +48,8 @@ class Column:
 class Run:
     """One model, task and setting, with all its seeds. A row is one question under one seed.
 
-    `infos` has one entry for each seed, and `info` stands for what they share.
+    `infos` has one entry for each seed, and `info` stands for what they share. A row of `curves`
+    has a value for each of `sizes`, and one of `stops` the stop rule's score, samples and tokens.
     """
 
     info: RunInfo
@@ -56,10 +61,29 @@ class Run:
     clusters: list[str] = field(default_factory=list)
     seeds: list[int | None] = field(default_factory=list)
     majorities: list[int] = field(default_factory=list)
+    curves: dict[tuple[str, str], Column] = field(default_factory=lambda: defaultdict(Column))
+    stops: dict[str, Column] = field(default_factory=lambda: defaultdict(Column))
+    arrived: list[int] = field(default_factory=list)
+    short_answers: int = 0
+    samples_key: int = 0  # equal for runs that hold the same responses
+    _questions: set[int] = field(default_factory=set)
 
     @property
     def num_samples(self) -> int:
         return int(self.info.settings["num_samples"])
+
+    @property
+    def stop_rule(self) -> str | None:
+        return self.info.settings.get("stop_rule")
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return curve_sizes(self.num_samples)
+
+    @cached_property
+    def questions_key(self) -> int:
+        """Equal for runs on the same ids, questions and references, in whatever order."""
+        return sum(self._questions)
 
     @property
     def counts(self) -> Counter[str]:
@@ -88,6 +112,13 @@ class Run:
         self.seeds.append(result.seed)
         self.majorities.append(largest_class(result.classes))
         self.misreads.add(result)
+        self.short_answers += question.has_short_answer
+        self._questions.add(int(digest(question.id, question.text, result.reference.text), 16))
+        self.samples_key += hash((question.id, *(c.text for c in result.candidates)))
+        lengths = [c.token_count for c in result.candidates if not c.lost]
+        self.arrived.append(len(lengths))
+        length = sum(filter(None, lengths)) / len(lengths) if lengths else None
+        self.columns["random", TOKENS].add(row, None if None in lengths else length)
         for choice in result.choices:
             label = choice.selector
             for name, value in choice.metrics.items():
@@ -97,6 +128,14 @@ class Run:
                 self.columns[label, CORRECT].add(row, choice.correct)
         for name in result.metrics[0]:
             self._add_references(row, name, result)
+            if result.subsets and name != BLEU_COUNTS and len(self.sizes) > 1:
+                self._add_curves(row, name, result)
+
+    def _add_curves(self, row: int, name: str, result: Result) -> None:
+        for selector, values in subset_scores.curves(result, name, self.sizes).items():
+            self.curves[selector, name].add(row, values, len(self.sizes))
+        if stopped := subset_scores.stopped(result, name):
+            self.stops[name].add(row, stopped, len(stopped))
 
     def _add_references(self, row: int, name: str, result: Result) -> None:
         """Over the samples that arrived. With none, or with an unscored one, they are unscored."""
@@ -111,6 +150,7 @@ class Run:
             return
         self.columns["random", name].add(row, sum(values) / len(values) if known else None)
         self.columns["oracle", name].add(row, max(values) if known else None)
+        self.columns[FIRST, name].add(row, result.metrics[0].get(name))
         for path, own in by_path.items():
             if path and name != "consistency":
                 mean = sum(own) / len(own) if own and None not in own else None

@@ -1,6 +1,7 @@
 """Intervals and paired tests. The unit is a cluster: a question, or a group of related ones,
 with all its seeds."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,16 +10,20 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.stats import beta, binomtest
+from scipy.stats import beta, binomtest, norm
 
 from lsc_eval.core.values import Array
 
 RESAMPLES = 2000
 FLIPS = 20000
 LEVEL = 0.05
+POWER = 0.8
 MIN_CLUSTERS = 20  # for the interval of anything but a bounded mean
 BLOCK = 4_000_000  # numbers held at once
 BLEU_ORDERS = {f"bleu{order}": order for order in (1, 2, 3, 4)}
+
+Bounds = tuple[float, float] | None
+"""They hold every possible value. Without them, twice the largest seen stands in."""
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,21 @@ def bootstrap(
     clusters: Array,
     statistic: Callable[[Array], Array],
     extremes: ArrayLike,
-    min_clusters: int = MIN_CLUSTERS,
 ) -> Estimate:
-    """The 95% interval of a statistic of column sums, by a Bayesian bootstrap.
+    """For one statistic."""
+    return _bootstrap(terms, clusters, lambda sums: statistic(sums)[:, None], extremes)[0]
+
+
+def _bootstrap(
+    terms: Array | sparse.sparray,
+    clusters: Array,
+    statistics: Callable[[Array], Array],
+    extremes: ArrayLike,
+    min_clusters: int = MIN_CLUSTERS,
+    claims: int = 1,
+) -> list[Estimate]:
+    """The 95% intervals of some statistics of column sums, by a Bayesian bootstrap. They are
+    widened so that `claims` of them hold at once.
 
     Resampling alone cannot imagine a cluster worse than those seen, and so is too sure on few.
     The lower end therefore adds one cluster of the worst possible terms, and the upper end one
@@ -59,34 +76,43 @@ def bootstrap(
         kinds.setdefault(content, []).append(row)
     members = [kinds[content] for content in sorted(kinds)]  # whatever the questions' order
     distinct, counts = sums[[rows[0] for rows in members]], np.array([len(r) for r in members])
-    value = float(statistic(counts[None] @ distinct)[0])
+    values = statistics(counts[None] @ distinct)[0]
     if counts.sum() < min_clusters:
-        return Estimate(value)
+        return list(map(Estimate, values.tolist()))
     sizes = np.unique(clusters, return_counts=True)[1]
     unseen = np.asarray(extremes) * np.average(sizes, weights=sizes)
     rng, draws = np.random.default_rng(0), []
-    for block in np.array_split(np.arange(RESAMPLES), -(-RESAMPLES * len(counts) // BLOCK)):
+    resamples, tail = RESAMPLES * min(claims, 5), LEVEL / 2 / claims
+    for block in np.array_split(np.arange(resamples), -(-resamples * len(counts) // BLOCK)):
         seen = rng.standard_gamma(counts, (len(block), len(counts))) @ distinct
         weight = rng.standard_exponential((len(block), 1))
-        draws.append([statistic(seen + weight * extreme) for extreme in unseen])
+        draws.append([statistics(seen + weight * extreme) for extreme in unseen])
     lowered, raised = np.concatenate(draws, axis=1)
-    low, high = np.nanquantile(lowered, LEVEL / 2), np.nanquantile(raised, 1 - LEVEL / 2)
-    return Estimate(value, min(float(low), value), max(float(high), value))
+    low = np.fmin(np.nanquantile(lowered, tail, axis=0), values)
+    high = np.fmax(np.nanquantile(raised, 1 - tail, axis=0), values)
+    return list(map(Estimate, values.tolist(), low.tolist(), high.tolist()))
 
 
-def mean(values: Array, clusters: Array, bounds: tuple[float, float] | None = (0, 1)) -> Estimate:
-    """`bounds` hold every possible value. Without them, twice the largest seen stands in."""
+def mean(values: Array, clusters: Array, bounds: Bounds = (0, 1)) -> Estimate:
     count = len(values)
     if bounds == (0, 1) and np.isin(values, (0, 1)).all() and len(np.unique(clusters)) == count:
         right = values.sum()  # the same bound has a closed form here, Clopper and Pearson's
         low = beta.ppf(LEVEL / 2, right, count - right + 1) if right else 0
         high = beta.ppf(1 - LEVEL / 2, right + 1, count - right) if right < count else 1
         return Estimate(float(right / count), float(low), float(high))
+    return means(values[:, None], clusters, bounds)[0]
+
+
+def means(
+    values: Array, clusters: Array, bounds: Bounds = (0, 1), claims: int = 1
+) -> list[Estimate]:
+    """Of each column, from one set of resamples."""
     if bounds and not bounds[0] - 1e-6 <= values.min() <= values.max() <= bounds[1] + 1e-6:
         bounds = None  # a stock task's metric, on a scale of its own
-    extremes = [[end, 1] for end in bounds or (min(0, 2 * values.min()), max(0, 2 * values.max()))]
-    terms, fewest = np.c_[values, np.ones(count)], 1 if bounds else MIN_CLUSTERS
-    return bootstrap(terms, clusters, lambda sums: sums[:, 0] / sums[:, 1], extremes, fewest)
+    ends = bounds or (min(0, 2 * values.min()), max(0, 2 * values.max()))
+    extremes = [[*[end] * values.shape[1], 1] for end in ends]
+    terms, fewest = np.c_[values, np.ones(len(values))], 1 if bounds else MIN_CLUSTERS
+    return _bootstrap(terms, clusters, lambda s: s[:, :-1] / s[:, -1:], extremes, fewest, claims)
 
 
 def bleu(counts: Array, clusters: Array, order: int) -> Estimate:
@@ -116,6 +142,18 @@ def paired_p(differences: Array, clusters: Array) -> float:
     return (extreme + 1) / (FLIPS + 1)
 
 
+def rows_needed(differences: Array, clusters: Array, effect: float, claims: int = 1) -> int:
+    """About how many rows like these let the paired test find a mean difference of `effect` four
+    times in five, as one of `claims` tests. Not all of the differences may be zero."""
+    index, level = np.unique(clusters, return_inverse=True)[1], LEVEL / claims
+    sums, sizes = np.bincount(index, differences), np.bincount(index)
+    variance = ((sums - sizes * differences.mean()) ** 2).sum() / max(len(sums) - 1, 1)
+    normal = variance * ((norm.isf(level / 2) + norm.ppf(POWER)) / (effect * sizes.mean())) ** 2
+    # However large they are, flipping signs needs a number of clusters that differ at all.
+    signs = math.ceil(math.log2(2 / level)) / max(np.mean(sums.round(9) != 0), 1 / len(sums))
+    return math.ceil(max(normal, signs) * sizes.mean())
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
@@ -139,7 +177,7 @@ def compare(
 ) -> tuple[list[Comparison], str | None]:
     """Every pair of selectors, on the (rows, values) that both have, and the selector that
     beats all others after Holm's correction, if there is one."""
-    names = sorted(scores, key=lambda name: -scores[name][1].mean())
+    names = sorted(scores, key=lambda name: -round(scores[name][1].mean(), 12))
     pairs = []
     for first, second in combinations(names, 2):
         (a_rows, a), (b_rows, b) = scores[first], scores[second]

@@ -101,9 +101,13 @@ class Summary:
         return list(dict.fromkeys(metric for _, metric in self.rows if metric not in CALIBRATION))
 
     @property
+    def scores(self) -> list[str]:
+        return [metric for metric in self.metrics if metric not in COSTS]
+
+    @property
     def headline(self) -> str:
         """The metric that stands for the task: a cost only if the task has no other."""
-        scores = [m for m in self.metrics if m not in COSTS]
+        scores = self.scores
         scored = [
             m for m in scores if any(self.value(s, m) is not None for s in self.run.info.selectors)
         ]
@@ -113,6 +117,15 @@ class Summary:
 
     def value(self, selector: str, metric: str) -> float | None:
         return row.value if (row := self.rows.get((selector, metric))) else None
+
+    def count(self, rows: Array) -> int:
+        """The questions among these rows."""
+        return len(np.unique(self.questions[rows.astype(int)]))
+
+    def tokens(self, selector: str) -> float | None:
+        """A question's mean cost. None unless every question's is known."""
+        counted, asked = (len(self.run.columns.get((selector, cost), ())) for cost in COSTS[::-1])
+        return self.value(selector, "tokens_used") if counted == asked else None
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -126,8 +139,8 @@ class Summary:
             **self.identity,
             selector=selector,
             metric=metric,
-            **_interval(estimate),
-            n=len(np.unique(self.questions[rows.astype(int)])),
+            **interval(estimate),
+            n=self.count(rows),
             unscored=unscored,
             num_samples=self.run.num_samples,
             seeds=sorted({info.seed for info in self.run.infos if info.seed is not None}),
@@ -189,7 +202,7 @@ class Summary:
         }
         found, winner = statistics.compare(scores, self.clusters)
         for c in found:
-            row = self.identity | _interval(statistics.mean(c.differences, c.clusters, (-1, 1)))
+            row = self.identity | interval(statistics.mean(c.differences, c.clusters, (-1, 1)))
             self.comparisons.append(
                 Difference(
                     **row, metric=metric, selector=c.first, against=c.second, p=c.p, p_holm=c.p_holm
@@ -207,7 +220,7 @@ def _whole(statistic: Callable[[Array], Array], terms: Array) -> float:
     return float(statistic(terms.sum(0)[None])[0])
 
 
-def _interval(estimate: Estimate | None) -> dict[str, Any]:
+def interval(estimate: Estimate | None) -> dict[str, Any]:
     values = (estimate.value, estimate.low, estimate.high) if estimate else (None, None, None)
     rounded = [None if value is None else round(value, 10) for value in values]
     return dict(zip(("value", "ci_low", "ci_high"), rounded, strict=True))

@@ -21,6 +21,8 @@ from lsc_eval.inputs.options import checked_options
 from lsc_eval.store.database import default_path
 
 if TYPE_CHECKING:
+    from lsc_eval.analysis.curves import CurvePoint
+    from lsc_eval.analysis.findings import Findings
     from lsc_eval.analysis.summary import Difference, Figure, Summary
 
 
@@ -36,6 +38,24 @@ class Results:
         from lsc_eval.analysis.summary import Summary  # SciPy imports slowly
 
         return list(map(Summary, gather_runs(self.runs, self.questions)))
+
+    @cached_property
+    def _findings(self) -> "list[Findings]":
+        from lsc_eval.analysis.findings import findings_of
+
+        return findings_of(self._summaries)
+
+    @property
+    def verdict(self) -> str:
+        """The leaderboard's sentences, in a paragraph for each run."""
+        from lsc_eval.reports.sentences import verdict_text
+
+        return "\n\n".join(map(verdict_text, self._findings))
+
+    @property
+    def curves(self) -> "list[CurvePoint]":
+        """A point for each selector, metric and number of samples, as in summary.json."""
+        return [point for findings in self._findings for point in findings.curves.points]
 
     @property
     def summary(self) -> "list[Figure]":

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from lsc_eval.cli import export, judge, report, run, select, store, train
+from lsc_eval.cli import export, judge, output, report, run, select, store, train
 from lsc_eval.core.errors import BudgetSpent, InputError
 from lsc_eval.store.database import interrupted_message
 
@@ -32,6 +32,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     handler, logger = logging.StreamHandler(), logging.getLogger("lsc_eval")
+    handler.addFilter(output.once)
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts are cleared up

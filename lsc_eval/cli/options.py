@@ -22,6 +22,9 @@ ModelArgs = Annotated[str, flag("model_args", "As for lm-eval, such as dtype=bfl
 Selectors = Annotated[Text, Option(help="Names or YAML selector sets, separated by commas.")]
 NumSamples = Annotated[int | None, flag("num_samples", "N, the responses per question.")]
 Sweep = Annotated[Text, Option(help="Also select among the first n responses, as in 2,4,6.")]
+Curves = Annotated[
+    bool | None, Option("--curves/--no-curves", help="Scores at 1, 2, 4, ... samples. Default: on.")
+]
 SummaryTokens = Annotated[Text, flag("summary_tokens", "A file, folder or hub repository.")]
 AllowBase = Annotated[
     bool | None, flag("allow_base_tokens", "Use a base model's tokens on its fine-tune.")

@@ -1,7 +1,9 @@
 """Where a command's results go, and what it prints of them."""
 
+import logging
 import shutil
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
@@ -11,7 +13,27 @@ from typing import TYPE_CHECKING
 from lsc_eval.evaluation.replacing import LOCK, RUN, replacing
 
 if TYPE_CHECKING:
-    from lsc_eval.analysis.summary import Summary
+    from lsc_eval.reports.front import Front
+
+TEXT_WIDTH = 100
+
+
+class Once(logging.Filter):
+    """Lets each warning through once, however many seeds and tasks give rise to it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        known = record.getMessage() in self.said
+        self.said.add(record.getMessage())
+        return not known
+
+
+once = Once()
 
 
 @contextmanager
@@ -23,22 +45,32 @@ def result_folder(folder: Path) -> Iterator[Path]:
             return
         from lsc_eval.reports.leaderboard import write_reports
 
-        summaries = write_reports(draft)
-    _show(summaries)
-    print(f"The leaderboard is in {folder / 'leaderboard.md'}")
+        front = write_reports(draft)
+    _show(front, folder)
 
 
-def _show(summaries: Sequence["Summary"]) -> None:
+def _show(front: "Front", folder: Path) -> None:
+    """The verdict comes last, where the eye rests when a command ends."""
     from rich.console import Console
     from rich.markdown import Markdown
 
-    from lsc_eval.reports.details import scores
+    from lsc_eval.reports.front import told
 
     console = Console()
     console.width = console.width if console.is_terminal else 160
-    for summary in summaries:
-        console.print(Markdown(scores(summary), hyperlinks=False))
-        print(*(f"\n{misread.example}\n" for misread in summary.run.misreads), sep="")
+
+    def paragraph(text: str) -> str:
+        width = min(console.width, TEXT_WIDTH)
+        return textwrap.fill(text, width, break_on_hyphens=False, break_long_words=False)
+
+    console.print(Markdown(front.table(), hyperlinks=False))
+    for warning in front.warnings(besides=once.said):
+        print(paragraph(warning), end="\n\n")
+    for findings in front.everything:
+        print(*(f"{misread.example}\n\n" for misread in findings.run.misreads), sep="", end="")
+    print(f"The leaderboard is in {folder / 'leaderboard.md'}")
+    for title, said in map(told, front.leads):
+        print(f"\n{title}\n{paragraph(said)}")
 
 
 @contextmanager

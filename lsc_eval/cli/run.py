@@ -33,6 +33,7 @@ def run(
     selectors: o.Selectors = None,
     seeds: Annotated[o.Text, Option(help="One run for each, as in 11,33,77.")] = None,
     sweep: o.Sweep = None,
+    curves: o.Curves = None,
     max_questions: Annotated[
         int | None, o.flag("max_questions", "At most this many a task.")
     ] = None,

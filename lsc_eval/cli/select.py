@@ -48,6 +48,7 @@ def select(
     limit: Annotated[int | None, Option(min=1, help="Only the first questions.")] = None,
     num_samples: o.NumSamples = None,
     sweep: o.Sweep = None,
+    curves: o.Curves = None,
     model: o.Model = None,
     model_args: o.ModelArgs = "",
     writer: Annotated[

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from lsc_eval.core.values import Candidate, Question, Reference
 
@@ -12,6 +12,9 @@ Scores = Mapping[str, Any]
 
 Classes = Sequence[int | None]
 """Each response's class of agreeing responses. None abstains."""
+
+Picks = Mapping[int, Sequence[int]]
+"""By k, the response that a selector picked from each random subset of that size."""
 
 DECIDING = ("exact_match", "pass@1")
 OWN_FILTERS = "answers_by_filters"  # a run's setting: an lm-eval task's filters found the answers
@@ -44,6 +47,22 @@ class Similarities:
     matrix: Sequence[Sequence[float]]
 
 
+class Stop(NamedTuple):
+    """A vote that stopped early: the response that won, and what had been drawn by then."""
+
+    winner: int
+    samples: int
+    tokens: int | None
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """What a question's curves are made from: `picks` by selector, and the stop rule's outcomes."""
+
+    picks: Mapping[str, Picks]
+    stops: Sequence[Stop] = ()
+
+
 @dataclass(frozen=True)
 class Result:
     """One question, evaluated. The sequences from `answers` to `metrics` follow `candidates`.
@@ -63,6 +82,7 @@ class Result:
     metrics: Sequence[Scores]
     choices: Sequence[Choice]
     similarities: Mapping[str, Similarities] = field(default_factory=dict)
+    subsets: Subsets | None = None
 
     @property
     def chosen(self) -> set[int]:
@@ -144,6 +164,11 @@ class RunInfo:
     deciding: list[str]
     unjudged: dict[str, int]
     executor: str | None = None
+
+
+def curve_sizes(count: int) -> list[int]:
+    """1, 2, 4, ... and `count` itself."""
+    return [*(2**power for power in range((count - 1).bit_length())), count] if count else []
 
 
 def _sizes(classes: Classes) -> Counter[int | None]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lsc_eval.core.errors import InputError, Unavailable, unknown
-from lsc_eval.core.results import Choice, Dimension, Similarities
+from lsc_eval.core.results import Choice, Dimension, Picks, Similarities
+from lsc_eval.evaluation.subsets import Order, Picker, picker, picks
 from lsc_eval.features import NEEDS, Need, Setup
 from lsc_eval.features.readings import Readings
 from lsc_eval.selectors import Pool
@@ -17,7 +18,8 @@ log = logging.getLogger(__name__)
 
 MAX_MATRIX = 64  # responses; beyond it the similarities would dwarf the texts in the file
 
-Chosen = tuple[Choice, Similarities | None]
+Chosen = tuple[Choice, Similarities | None, Picks | None]
+_Found = tuple[Choice, Similarities | None, Picker | None]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Chooser:
     def __init__(self, setup: Setup, dimensions: Mapping[str, Dimension]) -> None:
         self.setup, self.dimensions = setup, dimensions
         self.selectors: dict[str, ReadySelector] = {}
+        self._without_curve: set[str] = set()
         left_out: dict[str, list[str]] = {}
         for method in resolve(setup.options.selectors, list(dimensions)):
             if method.spec.unless in self.selectors:
@@ -77,18 +80,36 @@ class Chooser:
             (m.label for m in methods if "answers" in m.needs and not m.spec.optional), None
         )
 
-    def choose(self, pools: list[Pool]) -> list[tuple[Chosen, ...]]:
-        """For each pool, every selector's choice."""
+    def choose(
+        self, pools: list[Pool], orders: Sequence[Sequence[Order]]
+    ) -> list[tuple[Chosen, ...]]:
+        """For each pool, every selector's choice, and its picks along that pool's `orders`."""
         readings = self.setup.shared(Readings)
         readings.count_trained_on(pools)
         pools, by_selector = readings.attach(pools), []
         for label, selector in self.selectors.items():
             started = time.perf_counter()
-            by_selector.append(self._choose(selector, pools))
+            found = self._choose(selector, pools)
             self.setup.seconds[label] += time.perf_counter() - started
+            pairs = zip(found, orders, strict=True)
+            by_selector.append(
+                [(c, s, self._picks(label, pick, own)) for (c, s, pick), own in pairs]
+            )
         return list(zip(*by_selector, strict=True))
 
-    def _choose(self, selector: ReadySelector, pools: list[Pool]) -> list[Chosen]:
+    def _picks(self, label: str, pick: Picker | None, orders: Sequence[Order]) -> Picks | None:
+        if not (pick and orders) or label in self._without_curve:
+            return None
+        try:
+            return picks(pick, orders)
+        except Exception as error:  # a user's selector may count on all N, and loses only its curve
+            self._without_curve.add(label)
+            self.notes.append(
+                f"⚠ {label} has no curve: on fewer responses it raised {error!r:.200}"
+            )
+            return None
+
+    def _choose(self, selector: ReadySelector, pools: list[Pool]) -> list[_Found]:
         method, needs = selector.method, selector.needs
         # A vote counts a failed response in N. The other selectors have nothing of it to read.
         shows_failed = method.spec.name == "vanilla" or any(need.shows_failed for need in needs)
@@ -103,10 +124,11 @@ class Chooser:
         ]
         for need in needs:
             ready = need.provide(ready)
-        provided, found = dict(zip(shown, ready, strict=True)), list[Chosen]()
+        provided, found = dict(zip(shown, ready, strict=True)), list[_Found]()
         for number, voters in enumerate(among):
             fields: dict[str, Any] = {"samples_used": len(voters)}
             fields["among"], similarities = voters if self.dimensions else None, None
+            pick = None
             if number in provided and all(need.delivered(provided[number]) for need in needs):
                 selection, matrix = method(provided[number])
                 fields["index"] = shown[number][selection.index]
@@ -116,7 +138,9 @@ class Chooser:
                 self.setup.counts[f"fallback_{method.label}"] += selection.fallback
                 if matrix is not None and len(matrix) <= MAX_MATRIX:
                     similarities = Similarities(shown[number], matrix.round(4).tolist())
-            found.append((Choice(method.label, **fields), similarities))
+                if method.spec.name != "vanilla" and all(need.holds_for_subsets for need in needs):
+                    pick = picker(method, provided[number], shown[number], matrix)
+            found.append((Choice(method.label, **fields), similarities, pick))
         return found
 
     def _among(self, method: Method, pool: Pool) -> list[int]:

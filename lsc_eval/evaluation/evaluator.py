@@ -12,10 +12,11 @@ from typing import Any
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.requests import Probe, Settings
-from lsc_eval.core.results import Dimension, Result, RunInfo
+from lsc_eval.core.results import Dimension, Result, RunInfo, Subsets
 from lsc_eval.core.values import Candidate, ResponseSet, digest
 from lsc_eval.evaluation.choosing import Chooser, Chosen
 from lsc_eval.evaluation.sampling import PromptedItem, SamplingPlan, sample
+from lsc_eval.evaluation.subsets import Order, random_orders, stops
 from lsc_eval.features import Setup
 from lsc_eval.features.grouping import Grouper
 from lsc_eval.features.readings import Readings
@@ -36,7 +37,7 @@ BATCH_CHARACTERS = 32 * 2**20
 NOT_SETTINGS = {
     *("selectors", "seed", "token_budget", "judge_max_calls", "judge_key_env", "judge_url"),
     *("judge_model", "judge_local", "judge_reasoning_effort", "judge_extra_body"),
-    "require_sandbox",
+    *("require_sandbox", "curves"),
 }
 LIBRARIES = (
     *("lsc_eval", "lm_eval", "torch", "transformers", "vllm", "math-verify", "evalplus", "openai"),
@@ -50,6 +51,7 @@ class Evaluator:
     Whatever can be checked without samples is checked on construction. With `sampling` it can
     draw the samples itself. `described` holds what else tells this run from another, such as
     its questions. `long_answers` says that some question has no answer to extract.
+    Curves are made only for a whole run, whose number of `questions` is given.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Evaluator:
         long_answers: bool = False,
         rewarded: bool = False,
         dimensions: Mapping[str, Dimension] | None = None,
+        questions: int = 0,
     ) -> None:
         self.task, self.models, self.seed, self.sampling = task, models, seed, sampling
         self.model, self.dimensions = models.writer, dict(dimensions or {})
@@ -71,6 +74,9 @@ class Evaluator:
         self.settings = {**shown, **(described or {})}
         if options.stop_rule and dimensions:
             raise InputError("A stop rule needs samples of one prompt, not paths.")
+        # A subset of paths, or of samples that a stop rule has cut off, is no smaller run.
+        has_curves = options.curves and not (options.stop_rule or dimensions)
+        self._curve_questions = questions if has_curves else 0
         temperature = sampling.temperature if sampling else self.settings.get("temperature", 0.9)
         self.setup = Setup(
             options, models, temperature, sampling is not None, long_answers, rewarded
@@ -79,7 +85,7 @@ class Evaluator:
         models.spending.budget = options.token_budget
         self.scoring = Scoring(options, models, self.setup.counts)
         self.chooser = Chooser(self.setup, self.dimensions)
-        self.executor, self.notes = self._executor(), list(self.chooser.notes)
+        self.executor, self.notes = self._executor(), self.chooser.notes
         if obstacle := getattr(self.executor, "obstacle", None):
             if options.require_sandbox:
                 raise InputError(f"require_sandbox is set, and there is no sandbox: {obstacle}.")
@@ -142,9 +148,13 @@ class Evaluator:
             counts = self.stop_by.stop_points(pools)
             sets = [s.first(count) for s, count in zip(sets, counts, strict=True)]
             pools = [pool.only(range(count)) for pool, count in zip(pools, counts, strict=True)]
-        return list(map(self._result, sets, pools, self.chooser.choose(pools)))
+        count = self._curve_questions
+        orders = [random_orders(pool, count, self.seed) if count else [] for pool in pools]
+        return list(map(self._result, sets, pools, self.chooser.choose(pools, orders), orders))
 
-    def _result(self, given: ResponseSet, pool: Pool, chosen: Sequence[Chosen]) -> Result:
+    def _result(
+        self, given: ResponseSet, pool: Pool, chosen: Sequence[Chosen], orders: Sequence[Order]
+    ) -> Result:
         lost = sum(candidate.lost for candidate in pool.candidates)
         self.remarks.observe(given.candidates, given.prompts)
         self.setup.counts.update(
@@ -166,8 +176,9 @@ class Evaluator:
             marks=pool.marks,
             classes=pool.classes,
             metrics=[{} for _ in pool.candidates],
-            choices=[choice for choice, _ in chosen],
-            similarities={choice.selector: matrix for choice, matrix in chosen if matrix},
+            choices=[choice for choice, *_ in chosen],
+            similarities={choice.selector: matrix for choice, matrix, _ in chosen if matrix},
+            subsets=_subsets(pool, chosen, orders) if orders else None,
         )
 
     def _descriptions(self) -> dict[str, dict[str, Any]]:
@@ -199,6 +210,11 @@ class Evaluator:
             executor=self.executor and getattr(self.executor, "name", type(self.executor).__name__),
         )
         return self.judging.noted_in(info)
+
+
+def _subsets(pool: Pool, chosen: Sequence[Chosen], orders: Sequence[Order]) -> Subsets:
+    picks = {choice.selector: own for choice, _, own in chosen if own is not None}
+    return Subsets(picks, stops(pool, orders) if pool.question.has_short_answer else [])
 
 
 def _without_tokens(candidate: Candidate) -> Candidate:

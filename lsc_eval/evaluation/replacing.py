@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 from lsc_eval.core.errors import InputError
 
 RUN = "run.json"
+DETAILS, PAPERS = "leaderboard-details.md", "leaderboard-papers.md"
 LOCK, DRAFT, OLD = ".lsc_eval.lock", ".lsc_eval.draft", ".lsc_eval.old"
 _LISTING, _EMPTIED = ".incoming", ".emptied"  # in OLD
 _DERIVED = ("plots", "evalplus")
@@ -83,7 +84,7 @@ def _exchange(folder: Path) -> None:
         with (draft / name).open("rb") as stream:  # a full disk may show only now
             os.fsync(stream.fileno())
     derived = [f"{kind}/{path.name}" for kind in _DERIVED for path in (folder / kind).glob("*")]
-    stale = list(filter(_NAMED_BY_RUN.fullmatch, derived)) if RUN in incoming else []
+    stale = [*filter(_NAMED_BY_RUN.fullmatch, derived), PAPERS] if RUN in incoming else []
     old.mkdir()
     (old / _LISTING).write_text(json.dumps(incoming))
     outgoing = dict.fromkeys([*reversed(incoming), *stale])

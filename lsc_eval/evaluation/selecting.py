@@ -143,6 +143,7 @@ class Selecting:
             long_answers=not all(short or [kinds == {"short"}]),
             rewarded="scores" in self.generations.brought,
             dimensions=earlier.dimensions if earlier else None,
+            questions=self.generations.counts[run],
         )
         if kinds == {"none"} and not (earlier or self.items or "answer_format" in self.given):
             if label := evaluator.chooser.required_vote:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from lsc_eval.core.results import DECIDING, Choice, Result, RunInfo, Similarities
+from lsc_eval.core.results import DECIDING, Choice, Result, RunInfo, Similarities, Stop, Subsets
 from lsc_eval.core.values import Candidate, Question, Reference
 
 Json = dict[str, Any]
@@ -41,6 +41,7 @@ def candidates_line(result: Result) -> Json:
         "paths": [c.path for c in candidates if c.path],
         "languages": [c.language for c in candidates if c.path],
         "errors": any(c.error for c in candidates) and [c.error for c in candidates],
+        "subsets": result.subsets and _subsets_json(result.subsets),
     }
     return _identity(result) | {
         "question": question.text,
@@ -106,7 +107,18 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         line["metrics"],
         [Choice(**{k: v for k, v in row.items() if k in fields}) for row in selections],
         {label: Similarities(**found) for label, found in line["similarities"].items()},
+        subsets=_read_subsets(line["subsets"]) if "subsets" in line else None,
     )
+
+
+def _subsets_json(subsets: Subsets) -> Json:
+    picks = {label: {str(k): own[k] for k in own} for label, own in subsets.picks.items()}
+    return {"picks": picks, "stops": list(map(list, subsets.stops))}
+
+
+def _read_subsets(content: Mapping[str, Any]) -> Subsets:
+    picks = {label: {int(k): own[k] for k in own} for label, own in content["picks"].items()}
+    return Subsets(picks, [Stop(*stop) for stop in content["stops"]])
 
 
 def info_json(info: RunInfo) -> Json:

@@ -53,6 +53,7 @@ class Need:
     """
 
     shows_failed = False  # whether the selector gets failed responses too, as a vote does
+    holds_for_subsets = True  # whether `Pool.only` can cut what it provides down, for the curves
 
     def __init__(self, method: Method, setup: Setup) -> None:
         self.method, self.setup = method, setup

@@ -16,6 +16,8 @@ GREEDY = Settings(temperature=0, top_p=1, max_tokens=usc.MAX_TOKENS)
 
 
 class Reply(Need):
+    holds_for_subsets = False
+
     def check(self) -> None:
         if (generator := self.setup.models.generator) is None:
             raise Unavailable("there is no model to ask. Name one with --model.")

@@ -98,6 +98,7 @@ class TaskRequests:
             described=described,
             long_answers=not all(d.item.question.has_short_answer for d in documents),
             dimensions=dimensions,
+            questions=len(documents),
         )
         self.stock = None if session.own_backend else Stock(lm, chat_template)
         if self.stock is None:
@@ -176,5 +177,5 @@ class TaskRequests:
             all_alike([[candidate.text for candidate in one.candidates] for one in sets])
             and not self.stock
         ):
-            info = replace(info, notes=[*info.notes, NOT_SAMPLING])
+            info = replace(info, notes=[*info.notes, f"⚠ {NOT_SAMPLING}"])
         return results, info

@@ -157,7 +157,7 @@ class ConsensusTask(tasks.SelectingTask):
         voted = [largest_class(r.classes) for r in results if len(r.candidates) > 1]
         if self.own_answers and voted and max(voted) < 2:
             log.warning("%s: %s", info.task, NO_VOTES)
-            info = replace(info, notes=[*info.notes, NO_VOTES])
+            info = replace(info, notes=[*info.notes, f"⚠ {NO_VOTES}"])
         if command := current_command.get():
             command.contents[info.run, info.seed] = self.requests.of_all_processes(results, info)
         else:  # under lm-eval's own command no report follows

@@ -72,6 +72,7 @@ class RunOptions(Strict):
     allow_base_tokens: bool = False
     encoder: str | None = None
     stop_rule: Literal["beta", "beta_lsc"] | None = None
+    curves: bool = True
     score_all: bool | None = None
     require_sandbox: bool | None = None
     token_budget: int | None = Field(None, ge=0)

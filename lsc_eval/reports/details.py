@@ -1,19 +1,38 @@
-"""The leaderboard's section on one run."""
+"""The section on one run in the leaderboard's details."""
 
 import json
 from collections.abc import Iterator
 
+from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.runs import Run
 from lsc_eval.analysis.statistics import LEVEL, MIN_CLUSTERS
 from lsc_eval.analysis.summary import CALIBRATION, COSTS, Summary
-from lsc_eval.reports.markdown import figure, section, table, text
+from lsc_eval.reports.markdown import figure, number, section, table, text
+from lsc_eval.reports.warnings import MARK, notes
 
-CUT_LIMIT = 0.05
 SHOWN_SETTINGS = (
     *("num_samples", "temperature", "top_p", "top_k", "max_tokens", "enable_thinking", "chat"),
     *("stop_rule", "backend", "dtype", "answer_format", "answer_pattern", "weights", "questions"),
     *("extra_body", "input", "limit"),
 )
+
+
+def short_name(model: str) -> str:
+    return model.rstrip("/").rpartition("/")[2]
+
+
+def run_title(run: Run) -> str:
+    """As plain text. A file's name often holds the model's already."""
+    model = short_name(run.info.model)
+    return (
+        run.title
+        if model == "unknown" or run.title.endswith(f"_{model}")
+        else f"{run.title}, {model}"
+    )
+
+
+def anchor(run: Run) -> str:
+    return "run-" + "".join(filter(str.isalnum, run.info.run))
 
 
 def metric_title(run: Run, metric: str) -> str:
@@ -33,10 +52,6 @@ def selector_title(run: Run, selector: str) -> str:
     return text(f"{selector} ({', '.join(remarks)})" if remarks else selector)
 
 
-def cut_share(run: Run) -> float:
-    return run.counts["cut"] / max(run.counts["responses"], 1)
-
-
 def _table(summary: Summary, metrics: list[str]) -> str:
     run, rows = summary.run, []
     for selector in (*run.info.selectors, "random", "oracle"):
@@ -48,7 +63,7 @@ def _table(summary: Summary, metrics: list[str]) -> str:
     return table(["Selector", *(metric_title(run, metric) for metric in metrics)], rows)
 
 
-def scores(summary: Summary) -> str:
+def _scores(summary: Summary) -> str:
     run = summary.run
     metrics = [m for m in summary.metrics if m not in COSTS or run.info.settings.get("stop_rule")]
     metrics = metrics or summary.metrics
@@ -60,26 +75,47 @@ def scores(summary: Summary) -> str:
     listed = ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.items())
     remarks = "\n".join(
         f"- {text(remark)}"
-        for remark in (f"Counts: {listed}.", *_warnings(run), *_too_little(summary))
+        for remark in (f"Counts: {listed}.", *_remarks(run), *_too_little(summary))
     )
-    title = f"### {text(run.title)}: {text(run.info.model)}"
-    return section(title, _table(summary, metrics), remarks, lead=f"{facts}.")
+    return section("### Scores", _table(summary, metrics), remarks, lead=f"{facts}.")
 
 
-def _warnings(run: Run) -> Iterator[str]:
-    if cut_share(run) > CUT_LIMIT:
-        yield f"⚠ {cut_share(run):.0%} of the responses were cut at the token limit."
+def _curves(findings: Findings, picture: str) -> str:
+    run, metric, curves = findings.run, findings.summary.headline, findings.curves
+    titles = {"random": "random (avg@N)", "oracle": "oracle (pass@k)"}
+    lines = {name: line for (name, own), line in curves.lines.items() if own == metric}
+    rows = [
+        [titles.get(name) or selector_title(run, name), *(number(p.value, metric) for p in line)]
+        for name, line in lines.items()
+    ]
+    if "random" in lines and lines["random"][0].tokens is not None:
+        rows.append(["*tokens a question*", *(f"{p.tokens:,.0f}" for p in lines["random"])])
+    stops = [
+        text(
+            f"{stop.selector} with the stop rule {stop.stop_rule}, replayed on these samples, "
+            f"scores {number(stop.value, metric)} with {stop.samples:.1f} samples on average."
+        )
+        for stop in curves.stops
+        if stop.metric == metric and not run.stop_rule
+    ]
+    header = [metric_title(run, metric), *(f"k={k}" for k in run.sizes)]
+    return (
+        section("### With fewer samples", table(header, rows), *stops, picture) if rows else picture
+    )
+
+
+def _remarks(run: Run) -> Iterator[str]:
     if timeouts := run.counts["answer_timeouts"]:
-        yield f"⚠ {timeouts} comparisons of answers ran out of time, and counted as no match."
+        yield f"{timeouts} comparisons of answers ran out of time, and counted as no match."
     if damaged := sum(n for name, n in run.counts.items() if name.startswith("damaged_")):
-        yield f"⚠ {damaged} entries of the store were damaged, and have been made again."
+        yield f"{damaged} entries of the store were damaged, and have been made again."
     if run.counts["trained_on"]:
-        yield f"⚠ The summary tokens were trained on {run.counts['trained_on']} of these questions."
+        yield f"The summary tokens were trained on {run.counts['trained_on']} of these questions."
     if probed := run.counts["probe_tokens"]:
         share = run.counts["probe_tokens_cached"] / probed
         yield f"vLLM's cache served {share:.0%} of the tokens that the embeddings needed."
     if run.info.settings.get("plain_answers") and run.info.task == "lsc_msmarco":
-        yield "⚠ Scored against MS MARCO's plain answers, not its well-formed ones."
+        yield "Scored against MS MARCO's plain answers, not its well-formed ones."
     for name, count in run.counts.items():
         if name.startswith("fallback_"):
             label = name.removeprefix("fallback_")
@@ -88,9 +124,8 @@ def _warnings(run: Run) -> Iterator[str]:
     for selector in run.info.selectors:
         applied = len(run.columns.get((selector, "samples_used"), ()))
         if 0 < applied < len(run.ids):
-            yield f"⚠ {selector} applies to only {applied} of {len(run.ids)} questions."
-    yield from (f"⚠ {misread.message}" for misread in run.misreads)
-    yield from dict.fromkeys(note for info in run.infos for note in info.notes)
+            yield f"{selector} applies to only {applied} of {len(run.ids)} questions."
+    yield from (note for note in notes(run) if not note.startswith(MARK))
 
 
 def _too_little(summary: Summary) -> Iterator[str]:
@@ -151,8 +186,16 @@ def _settings(run: Run) -> str:
     return f"<details><summary>Settings and times</summary>\n\n{listed}\n\n</details>"
 
 
-def details(summary: Summary, plot: str | None) -> str:
+def details(findings: Findings, verdict: str, main_picture: str, calibration_picture: str) -> str:
+    summary, run = findings.summary, findings.run
     measured = [m for m in CALIBRATION if any(metric == m for _, metric in summary.rows)]
-    picture = f"![Scores and calibration]({plot})" if plot else ""
-    blocks = (scores(summary), _differences(summary), _table(summary, measured), picture)
-    return "\n\n".join(filter(None, (*blocks, _settings(summary.run))))
+    return section(
+        f'<a id="{anchor(run)}"></a>\n\n## {text(run.title)}: {text(run.info.model)}',
+        verdict,
+        _scores(summary),
+        _differences(summary),
+        _curves(findings, main_picture),
+        section("### Calibration", _table(summary, measured)),
+        calibration_picture,
+        _settings(run),
+    )

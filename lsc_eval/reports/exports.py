@@ -7,16 +7,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from lsc_eval.analysis.summary import FORMAT, Summary
+from lsc_eval.analysis.contest import Contest
+from lsc_eval.analysis.findings import Findings
+from lsc_eval.analysis.summary import FORMAT, Summary, interval
 from lsc_eval.evaluation.folder import read_results
 from lsc_eval.features.trials import solution
+from lsc_eval.reports.front import Front
+from lsc_eval.reports.sentences import contest_text, verdict_text
 from lsc_eval.reports.spreadsheet import spreadsheet_cell
 
 COLUMNS = (
     *("model", "task", "run", "selector", "metric", "value", "ci_low", "ci_high", "n"),
     *("unscored", "num_samples", "seeds", "seed_std", "judge"),
 )
+VIEWS = ("one_sample", "equal_samples", "equal_tokens")
 
 
 def file_name(*parts: object) -> str:
@@ -25,7 +31,35 @@ def file_name(*parts: object) -> str:
     )
 
 
-def write_summary(folder: Path, summaries: Sequence[Summary]) -> None:
+def _verdict(findings: Findings) -> dict[str, Any]:
+    verdict = findings.verdict
+    gain = verdict.gain
+    return findings.summary.identity | {
+        "text": verdict_text(findings),
+        "metric": verdict.metric,
+        "n": verdict.questions,
+        "best": verdict.ranking.leader.names if verdict.ranking else [],
+        "rivals": [n for e in verdict.ranking.rivals for n in e.names] if verdict.ranking else [],
+        "gain": gain and interval(gain.best) | {"p": gain.p, "held_out": gain.held_out},
+        "enough_samples": verdict.enough and verdict.enough.samples,
+    }
+
+
+def _contest(contest: Contest) -> dict[str, Any]:
+    rankings = {name: getattr(contest, name) for name in VIEWS}
+    return {
+        "text": contest_text(contest),
+        "runs": {name: findings.run.info.run for name, findings in contest.entrants.items()},
+        "metric": contest.metric,
+        "n": contest.questions,
+        "selector": contest.selector,
+        "samples": contest.samples or None,
+        "tokens": contest.budget if contest.equal_tokens else None,
+        **{name: ranking and asdict(ranking) for name, ranking in rankings.items()},
+    }
+
+
+def write_summary(folder: Path, summaries: Sequence[Summary], front: Front) -> None:
     rows = [asdict(row) for summary in summaries for row in summary.rows.values()]
     comparisons = [asdict(row) for summary in summaries for row in summary.comparisons]
     calibrators = [
@@ -35,8 +69,14 @@ def write_summary(folder: Path, summaries: Sequence[Summary]) -> None:
         for s in summaries
         for selector, fitted in s.calibrators.items()
     ]
+    concluded = {
+        "curves": [asdict(point) for f in front.everything for point in f.curves.points],
+        "stops": [asdict(point) for f in front.everything for point in f.curves.stops],
+        "verdicts": list(map(_verdict, front.everything)),
+        "models": list(map(_contest, front.contests)),
+    }
     for name, content in (
-        ("summary.json", {"rows": rows, "comparisons": comparisons}),
+        ("summary.json", {"rows": rows, "comparisons": comparisons, **concluded}),
         ("calibrators.json", {"calibrators": calibrators}),
     ):
         (folder / name).write_text(json.dumps({"format": FORMAT, **content}, indent=1) + "\n")

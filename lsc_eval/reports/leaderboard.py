@@ -1,66 +1,96 @@
 """Everything that is derived from a result folder."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from lsc_eval.analysis.contest import Contest, contests
+from lsc_eval.analysis.findings import Findings, findings_of
 from lsc_eval.analysis.runs import gather_runs
 from lsc_eval.analysis.summary import Summary
 from lsc_eval.evaluation.folder import read_infos, read_results
-from lsc_eval.reports import details, exports, overview, plots
+from lsc_eval.evaluation.replacing import DETAILS, PAPERS
+from lsc_eval.reports import curve_plots, details, drawing, exports, overview, plots
 from lsc_eval.reports.dimensions import dimension_tables
-from lsc_eval.reports.markdown import section
+from lsc_eval.reports.front import Front, models_block, told
+from lsc_eval.reports.markdown import section, text
 from lsc_eval.reports.page import write_page
 
 LEGEND = (
+    "Back to the [leaderboard](leaderboard.md). "
     "Scores are in percent, with a 95% interval over questions in brackets and, after ±, the "
-    "standard deviation over seeds. **Bold** marks a selector only if it beats every other one "
-    "and `random` in paired tests, corrected by Holm's method. `random` is the mean over all "
-    "responses, and `oracle` the best of them."
+    "standard deviation over seeds. In a table of selectors, **bold** marks one only if it beats "
+    "every other one and `random` in paired tests, corrected by Holm's method. `random` is the "
+    "mean over all responses, and `oracle` the best of them. `vanilla` is the first response."
 )
 
 
-def write_reports(folder: Path) -> list[Summary]:
-    """Returns the summaries that the leaderboard leads with."""
+def write_reports(folder: Path) -> Front:
     summaries = [Summary(run) for run in gather_runs(read_infos(folder), read_results(folder))]
-    exports.write_summary(folder, summaries)
-    families = overview.families(summaries)
-    main = [members[-1] for members in families]
+    everything = findings_of(summaries)
+    front = Front(everything, contests(everything))
+    exports.write_summary(folder, summaries, front)
     (folder / "plots").mkdir(exist_ok=True)
-
-    def drawn(
-        plot: Callable[[Path], bool], summary: Summary, kind: str | None = None
-    ) -> str | None:
-        name = f"plots/{exports.file_name(summary.run.info.task, summary.run.info.run, kind)}.png"
-        return name if plot(folder / name) else None
-
-    sweeps = [
-        overview.against_n(members, drawn(partial(plots.plot_against_n, members), members[-1], "n"))
-        for members in families
-        if len(members) > 1
-    ]
-    from_papers = any(
-        s.run.info.task in {**overview.SHORT, **overview.LONG} or s.run.info.dimensions
-        for s in main
-    )
-    blocks = [
-        "# Leaderboard",
-        LEGEND,
-        *overview.overview(main),
-        section("## Multidimensional Reasoning Consistency", *dimension_tables(main)),
-        section("## Score against the number of samples", *sweeps),
-        section(
-            "## Runs", *(details.details(s, drawn(partial(plots.plot_run, s), s)) for s in main)
-        ),
-        (files("lsc_eval.reports") / "templates" / "papers.md").read_text().strip()
-        if from_papers
-        else "",
-    ]
-    (folder / "leaderboard.md").write_text(
-        "\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8"
-    )
+    pictures = {lead: _main_picture(folder, lead, front) for lead in (*front.contests, *everything)}
+    papers = list(filter(None, _papers(folder, everything)))
+    first = next(filter(None, map(pictures.get, front.leads)), "")
+    pages = {
+        "leaderboard.md": [front.markdown(first, bool(papers))],
+        DETAILS: ["# Details", LEGEND, *_details(folder, pictures)],
+    }
+    pages |= {PAPERS: ["# The papers' tables", LEGEND, *papers]} if papers else {}
+    for name, blocks in pages.items():
+        (folder / name).write_text("\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8")
+    main = [findings.summary for findings in everything]
     write_page(folder, {s.run.info.run: f"{s.run.title}: {s.run.info.model}" for s in main})
     if any("pass@1" in summary.metrics for summary in summaries):
         exports.write_programs(folder)
-    return main
+    return front
+
+
+def _picture(
+    folder: Path, of: Findings, kind: str | None, title: str, draw: Callable[[], Figure | None]
+) -> str:
+    """Its markdown, or nothing if there was nothing to draw."""
+    name = f"plots/{exports.file_name(of.run.info.task, of.run.info.run, kind)}.png"
+    return f"![{title}]({name})" if drawing.save(draw, folder / name) else ""
+
+
+def _main_picture(folder: Path, lead: Findings | Contest, front: Front) -> str:
+    if isinstance(lead, Contest):
+        first, title = next(iter(lead.entrants.values())), told(lead)[0]
+        draw = partial(curve_plots.plot_contest, lead, title)
+        return _picture(folder, first, "models", "The models against samples and tokens", draw)
+    draw = partial(curve_plots.plot_curves, lead, lead.stops(front.everything))
+    return _picture(folder, lead, "curves", "The score against samples and tokens", draw) or (
+        _picture(folder, lead, "gains", "The gains", partial(plots.plot_gains, lead))
+    )
+
+
+def _details(folder: Path, pictures: dict[Findings | Contest, str]) -> Iterator[str]:
+    for lead, picture in pictures.items():
+        title, said = told(lead)
+        if isinstance(lead, Contest):
+            yield section(f"## {text(title)}", text(said), models_block(lead), picture)
+        else:
+            draw = partial(plots.plot_run, lead.summary)
+            calibration = _picture(folder, lead, None, "Scores and calibration", draw)
+            yield details.details(lead, text(said), picture, calibration)
+
+
+def _papers(folder: Path, everything: Sequence[Findings]) -> Iterator[str]:
+    main = [findings.summary for findings in everything]
+    yield from overview.overview(main)
+    yield section("## Multidimensional Reasoning Consistency", *dimension_tables(main))
+    sweeps = []
+    for findings in (findings for findings in everything if len(findings.sweep) > 1):
+        draw = partial(curve_plots.plot_sweep, findings)
+        picture = _picture(folder, findings, "n", "Score against N", draw)
+        sweeps.append(overview.against_n(findings.sweep, picture))
+    yield section("## Score among the first N samples", *sweeps)
+    benchmarks = {**overview.SHORT, **overview.LONG}
+    if any(s.run.info.task in benchmarks or s.run.info.dimensions for s in main):
+        yield (files("lsc_eval.reports") / "templates" / "papers.md").read_text().strip()

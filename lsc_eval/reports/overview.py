@@ -7,14 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from lsc_eval.analysis.summary import Figure, Summary, spread
-from lsc_eval.reports.details import (
-    CUT_LIMIT,
-    cut_share,
-    metric_title,
-    selector_title,
-    time_overhead,
-)
+from lsc_eval.reports.details import metric_title, selector_title, time_overhead
 from lsc_eval.reports.markdown import figure, section, table, text
+from lsc_eval.reports.warnings import CUT_LIMIT, cut_share
 
 SHORT_TASKS = ("gsm8k", "math", "triviaqa", "mmlu", "commonsense_qa", "truthfulqa_mc1")
 SHORT = {f"lsc_{task}": ("exact_match",) for task in SHORT_TASKS}
@@ -37,14 +32,6 @@ SHARED_SETTINGS = (
     "weights",
     "dtype",
 )
-
-
-def families(summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """Runs that differ in N alone, from the smallest N to the largest."""
-    found = defaultdict[str, dict[int, Summary]](dict)
-    for summary in summaries:  # an N beyond the responses repeats the largest one
-        found[summary.run.info.family].setdefault(summary.run.num_samples, summary)
-    return [[members[n] for n in sorted(members)] for members in found.values()]
 
 
 def by_model(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
@@ -146,11 +133,11 @@ def overview(summaries: Sequence[Summary]) -> Iterator[str]:
                 section("### Results per benchmark", _across(own, None)),
                 section("### Consistency", _across(own, "consistency")),
                 section("### Expected calibration error", _across(own, "ece")),
-                lead="⚠: over 5% of the responses were cut. †: see the task's own table.",
+                lead="⚠: over 5% of the responses were cut. †: the details say more.",
             )
 
 
-def against_n(members: Sequence[Summary], plot: str | None) -> str:
+def against_n(members: Sequence[Summary], picture: str) -> str:
     last = members[-1]
     metric = last.headline
     rows = [
@@ -164,5 +151,5 @@ def against_n(members: Sequence[Summary], plot: str | None) -> str:
     return section(
         f"### {text(run.title)}: {text(run.info.model)}, {metric_title(run, metric)}",
         table(["Selector", *(f"N={s.run.num_samples}" for s in members)], rows),
-        f"![Score against N]({plot})" if plot else "",
+        picture,
     )

@@ -1,0 +1,136 @@
+"""Models against each other on the same questions: with one sample, with equally many, and with
+equally many tokens."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+
+from lsc_eval.analysis.findings import Findings
+from lsc_eval.analysis.ranking import Ranking, rank
+from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.verdict import Scored, one_sample, selectors_of
+from lsc_eval.core.values import Array
+
+
+class Contest:
+    """Runs on the same questions, by name. They are ranked on those that all have scores for.
+
+    `selector` is one that every run has a curve for, and `samples` the largest k on all of those.
+    `budget` is the most tokens a question that every run has the samples for, and `bought` says
+    how many samples that is. A ranking that the runs do not allow is None.
+    """
+
+    def __init__(self, entrants: Mapping[str, Findings], baselines: Mapping[str, Scored]) -> None:
+        self.entrants, self.metric = entrants, next(iter(entrants.values())).summary.headline
+        self.selector, self.samples, self.budget = self._common_selector(), 0, 0.0
+        self.equal_samples: Ranking | None = None
+        self.equal_tokens: Ranking | None = None
+        self.bought: dict[str, float] = {}
+        covered = (np.array(entrants[name].run.ids)[rows] for name, (rows, _) in baselines.items())
+        self.questions = len(reduce(np.intersect1d, covered))
+        self.one_sample = self._rank(baselines)
+        if self.selector:
+            curves = {
+                name: own
+                for name, findings in entrants.items()
+                if (own := findings.curves.scores(self.selector, self.metric))
+            }
+            self._at_equal_samples(curves)
+            self._at_equal_tokens(curves)
+
+    def _common_selector(self) -> str | None:
+        """The vote, or else the best on average. Each model's own best would reward its luck."""
+        runs = list(self.entrants.values())
+        lines = {
+            name: [findings.curves.lines.get((name, self.metric), []) for findings in runs]
+            for name in selectors_of(runs[0].run)
+        }
+        totals = {
+            name: sum(line[-1].value for line in own) for name, own in lines.items() if all(own)
+        }
+        return max(totals, key=lambda name: (name == "sc", totals[name]), default=None)
+
+    def _at_equal_samples(self, curves: Mapping[str, Scored]) -> None:
+        sizes = {name: findings.run.sizes for name, findings in self.entrants.items()}
+        self.samples = max(set.intersection(*map(set, sizes.values())))
+        self.equal_samples = self._rank(
+            {
+                n: (rows, values[:, sizes[n].index(self.samples)])
+                for n, (rows, values) in curves.items()
+            }
+        )
+
+    def _at_equal_tokens(self, curves: Mapping[str, Scored]) -> None:
+        """Between two sizes, a random share of the questions gets the larger one."""
+        found = {n: self.entrants[n].curves.tokens(rows) for n, (rows, _) in curves.items()}
+        costs = {name: own for name, own in found.items() if own is not None and own[0] > 0}
+        if len(costs) < len(found):
+            return
+        self.budget = float(min(own[-1] for own in costs.values()))
+        if self.budget < max(own[0] for own in costs.values()):
+            return
+        scores = {}
+        for name, (rows, values) in curves.items():
+            shares = np.array(
+                [np.interp(self.budget, costs[name], one) for one in np.eye(len(costs[name]))]
+            )
+            scores[name] = rows, values @ shares
+            self.bought[name] = float(shares @ self.entrants[name].run.sizes)
+        self.equal_tokens = self._rank(scores)
+
+    def _rank(self, scores: Mapping[str, Scored]) -> Ranking:
+        means = {name: _by_question(self.entrants[name].run, own) for name, own in scores.items()}
+        ids = sorted(set.intersection(*map(set, means.values())))
+        first = next(iter(self.entrants.values())).run
+        cluster_of = dict(zip(first.ids, first.clusters, strict=True))
+        columns = {name: np.array([own[id] for id in ids]) for name, own in means.items()}
+        return rank(columns, np.array([cluster_of[id] for id in ids]), len(ids))
+
+
+def _by_question(run: Run, scored: Scored) -> dict[str, float]:
+    """The mean over seeds."""
+    ids, index = np.unique(np.array(run.ids)[scored[0]], return_inverse=True)
+    means: Array = np.bincount(index, scored[1]) / np.bincount(index)
+    return dict(zip(ids.tolist(), means.tolist(), strict=True))
+
+
+def _names(runs: Sequence[Run]) -> list[str]:
+    """The model's, where that tells the runs apart."""
+    models = Counter(run.info.model for run in runs)
+    return [
+        run.title
+        if run.info.model == "unknown"
+        else run.info.model + f" ({run.title})" * (models[run.info.model] > 1)
+        for run in runs
+    ]
+
+
+def contests(everything: Sequence[Findings]) -> list[Contest]:
+    """One for each set of questions that several runs have scored in the same way.
+
+    Consistency says how far a model agrees with itself, which ranks no models. A run under a stop
+    rule, and one that only selects again among another's samples, is no further model.
+    """
+    groups = defaultdict[object, dict[object, tuple[Findings, Scored]]](dict)
+    for findings in everything:
+        run, metric = findings.run, findings.summary.headline
+        if metric == "consistency" or metric not in findings.summary.scores or run.stop_rule:
+            continue
+        if baseline := one_sample(run, metric, np.arange(len(run.ids))):
+            samples = run.info.model, run.samples_key
+            key = run.questions_key, metric, run.info.judges.get(metric)
+            groups[key].setdefault(samples, (findings, baseline[1]))
+    found = []
+    for group in groups.values():
+        members, baselines = zip(*group.values(), strict=True)
+        names = _names([findings.run for findings in members])
+        covered = [set(np.array(f.run.ids)[rows]) for f, (rows, _) in group.values()]
+        if len(members) > 1 and set.intersection(*covered):
+            found.append(
+                Contest(
+                    dict(zip(names, members, strict=True)), dict(zip(names, baselines, strict=True))
+                )
+            )
+    return found

@@ -1,0 +1,89 @@
+"""What all plots share: their style, and lines that are labelled where they end."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
+
+MOST_LINES = 6
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#b8860b",
+    "#56a0d3",
+)  # Okabe and Ito's, darker
+GREY = "0.45"
+LABEL_GAP = 0.062  # of the axes' height
+LABEL_LENGTH = 32
+STYLE: Any = {
+    "text.parse_math": False,  # labels are users' text
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    x: ArrayLike
+    y: ArrayLike
+    colour: str
+    style: str = "-o"
+
+
+def save(draw: Callable[[], Figure | None], path: Path) -> bool:
+    """False if there was nothing to draw."""
+    with matplotlib.rc_context(STYLE):
+        if figure := draw():
+            figure.savefig(path, dpi=100)
+    return figure is not None
+
+
+def shortened(label: str) -> str:
+    half = LABEL_LENGTH // 2
+    return label if len(label) <= LABEL_LENGTH else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def in_percent(axis: Any) -> None:
+    axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
+
+
+def draw_lines(axes: Any, lines: Sequence[Line]) -> None:
+    """Call it last, since the labels are placed within the axes' limits as they then stand."""
+    assert len(lines) <= MOST_LINES
+    for line in reversed(lines):  # the first lies on top
+        axes.plot(line.x, line.y, line.style, color=line.colour, lw=1.3, markersize=3)
+    in_percent(axes.yaxis)
+    bottom, top = axes.get_ylim()
+    ends = [(np.asarray(line.x)[-1], np.asarray(line.y)[-1], line) for line in reversed(lines)]
+    ends.sort(key=lambda end: end[1])
+    heights = spread([(y - bottom) / (top - bottom) for _, y, _ in ends])
+    for (x, y, line), height in zip(ends, heights, strict=True):
+        leader = {"arrowstyle": "-", "color": line.colour, "lw": 0.5, "ls": ":", "relpos": (0, 0.5)}
+        axes.annotate(
+            shortened(line.label),
+            (x, y),
+            (1.04, height),
+            textcoords="axes fraction",
+            color=line.colour,
+            va="center",
+            arrowprops=leader,
+        )
+
+
+def spread(heights: Sequence[float]) -> list[float]:
+    """The nearest to these rising heights, from 0 to 1, that leave each label its room."""
+    steps = LABEL_GAP * np.arange(len(heights))
+    fitted = isotonic_regression(np.array(heights) - steps).x
+    return list((fitted.clip(0.02, 0.98 - steps[-1]) + steps).tolist())

@@ -1,0 +1,47 @@
+"""What the user should put right before trusting a result. Other remarks are in the details."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from lsc_eval.analysis.runs import Run
+
+MARK = "⚠ "  # a run's note starts with it if it is a warning
+CUT_LIMIT = 0.05
+_PERCENT = re.compile(r"(\d+)%")
+
+
+def cut_share(run: Run) -> float:
+    return run.counts["cut"] / max(run.counts["responses"], 1)
+
+
+def notes(run: Run) -> list[str]:
+    return list(dict.fromkeys(note for info in run.infos for note in info.notes))
+
+
+def _of_run(run: Run) -> Iterator[str]:
+    if cut_share(run) > CUT_LIMIT:
+        yield (
+            f"{cut_share(run):.0%} of the responses were cut at the token limit. "
+            "Sample with a higher one (--gen_kwargs max_gen_toks=...)."
+        )
+    if count := run.counts["trained_on"]:
+        yield f"The summary tokens were trained on {count} of these questions. Test them on others."
+    yield from (misread.message for misread in run.misreads)
+    yield from (note.removeprefix(MARK) for note in notes(run) if note.startswith(MARK))
+
+
+def warnings(runs: Sequence[Run]) -> list[tuple[str, list[Run]]]:
+    """Each once, with the runs that it concerns. Shares that differ between them become a range."""
+    found = defaultdict[tuple[str, ...], list[tuple[Run, list[str]]]](list)
+    for run in runs:
+        for warning in _of_run(run):
+            parts = _PERCENT.split(warning)
+            found[tuple(parts[::2])].append((run, parts[1::2]))
+    merged = []
+    for words, cases in found.items():
+        concerned, shares = zip(*cases, strict=True)
+        ends = ([min(own, key=int), max(own, key=int)] for own in zip(*shares, strict=True))
+        ranges = [" to ".join(dict.fromkeys(own)) + "%" for own in ends]
+        merged.append(("".join(map(str.__add__, words, [*ranges, ""])), list(concerned)))
+    return merged
