@@ -1,6 +1,6 @@
 """Who leads on the same questions, and from whom the data can tell it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,11 +22,17 @@ class Undecided:
     questions: int
 
 
-def undecided(differences: Array, clusters: Array, questions: int, claims: int) -> Undecided:
+def undecided(
+    differences: Array,
+    clusters: Array,
+    questions: int,
+    claims: int,
+    rows_needed: Callable[[Array, Array, float, int], int] = statistics.rows_needed,
+) -> Undecided:
     """`questions` is how many there are now, which is fewer than the rows under several seeds."""
     seen = float(differences.mean())
     effect = seen if seen >= NEGLIGIBLE else POINT
-    needed = statistics.rows_needed(differences, clusters, effect, claims)
+    needed = rows_needed(differences, clusters, effect, claims)
     return Undecided(effect, max(round(needed * questions / len(differences)), questions + 1))
 
 
@@ -49,12 +55,23 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Pair:
+    """By how much `first` leads `second`, and that test's p-values."""
+
+    first: str
+    second: str
+    value: float
+    p: float
+    p_holm: float
+
+
+@dataclass(frozen=True)
 class Ranking:
     """The best entry first. `undecided` concerns the nearest one that it has not beaten."""
 
     entries: list[Entry]
     undecided: Undecided | None
-    comparisons: list[dict[str, str | float]]
+    comparisons: list[Pair]
 
     @property
     def leader(self) -> Entry:
@@ -87,9 +104,5 @@ def rank(scores: Mapping[str, Array], clusters: Array, questions: int) -> Rankin
     return Ranking(
         entries,
         None if differences is None else undecided(differences, clusters, questions, len(pairs)),
-        [
-            {"first": c.first, "second": c.second, "difference": float(c.differences.mean())}
-            | {"p": c.p, "p_holm": c.p_holm}
-            for c in pairs
-        ],
+        [Pair(c.first, c.second, float(c.differences.mean()), c.p, c.p_holm) for c in pairs],
     )

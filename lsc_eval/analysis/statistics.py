@@ -34,6 +34,10 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
 
 def cluster_sums(terms: Array | sparse.sparray, clusters: Array) -> sparse.csr_array:
     _, index = np.unique(clusters, return_inverse=True)
@@ -144,14 +148,33 @@ def paired_p(differences: Array, clusters: Array) -> float:
 
 def rows_needed(differences: Array, clusters: Array, effect: float, claims: int = 1) -> int:
     """About how many rows like these let the paired test find a mean difference of `effect` four
-    times in five, as one of `claims` tests. Not all of the differences may be zero."""
-    index, level = np.unique(clusters, return_inverse=True)[1], LEVEL / claims
+    times in five, as one of `claims` tests."""
+    sums, size, noise = _spread(differences, clusters, claims)
+    # However large they are, flipping signs needs a number of clusters that differ at all.
+    signs = math.ceil(math.log2(2 * claims / LEVEL)) / max(np.mean(sums != 0), 1 / len(sums))
+    return math.ceil(max(noise / effect**2, signs) * size)
+
+
+def rows_to_exclude_zero(
+    differences: Array, clusters: Array, effect: float, claims: int = 1
+) -> int:
+    """The same for the interval of `means`, which must also outweigh its worst possible cluster.
+
+    That one's weight is exponential, so n solves (effect * n - 1)^2 = noise * n + (tail - 1)^2.
+    """
+    _, size, noise = _spread(differences, clusters, claims)
+    tail = math.log(2 * claims / LEVEL)
+    roots = np.roots([effect**2, -2 * effect - noise, 1 - (tail - 1) ** 2])
+    return math.ceil(roots.max() * size)
+
+
+def _spread(differences: Array, clusters: Array, claims: int) -> tuple[Array, float, float]:
+    """The clusters' sums and mean size, and the n * effect^2 that a normal test would need."""
+    index = np.unique(clusters, return_inverse=True)[1]
     sums, sizes = np.bincount(index, differences), np.bincount(index)
     variance = ((sums - sizes * differences.mean()) ** 2).sum() / max(len(sums) - 1, 1)
-    normal = variance * ((norm.isf(level / 2) + norm.ppf(POWER)) / (effect * sizes.mean())) ** 2
-    # However large they are, flipping signs needs a number of clusters that differ at all.
-    signs = math.ceil(math.log2(2 / level)) / max(np.mean(sums.round(9) != 0), 1 / len(sums))
-    return math.ceil(max(normal, signs) * sizes.mean())
+    margin = norm.isf(LEVEL / 2 / claims) + norm.ppf(POWER)
+    return sums.round(9), sizes.mean(), variance * (margin / sizes.mean()) ** 2
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -69,6 +69,14 @@ class Difference:
     p: float
     p_holm: float
 
+    @property
+    def significant(self) -> bool:
+        """Against a mean of samples, many small gains are offset by rare large losses. Flipping
+        signs is blind to those until it has seen some, so there the interval must agree."""
+        lopsided = "random" in (self.selector, self.against)
+        clear = Estimate(self.value, self.ci_low, self.ci_high).excludes_zero
+        return self.p_holm < statistics.LEVEL and (clear or not lopsided)
+
 
 @dataclass
 class Summary:
@@ -208,7 +216,8 @@ class Summary:
                     **row, metric=metric, selector=c.first, against=c.second, p=c.p, p_holm=c.p_holm
                 )
             )
-        if winner and winner != "random":
+        won = (c for c in self.comparisons if (c.metric, c.selector) == (metric, winner))
+        if winner and winner != "random" and all(comparison.significant for comparison in won):
             self.winners[metric] = winner
 
 

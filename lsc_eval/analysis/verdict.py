@@ -8,7 +8,7 @@ from lsc_eval.analysis import statistics
 from lsc_eval.analysis.curves import NEARLY_ALL, Curves
 from lsc_eval.analysis.ranking import NEGLIGIBLE, Ranking, Undecided, rank, undecided
 from lsc_eval.analysis.runs import FIRST, PATH, Column, Run
-from lsc_eval.analysis.statistics import LEVEL, Estimate
+from lsc_eval.analysis.statistics import Estimate, rows_to_exclude_zero
 from lsc_eval.analysis.summary import Summary
 from lsc_eval.core.values import Array
 from lsc_eval.variations.paths import PLAIN
@@ -32,26 +32,21 @@ class Enough:
 class Gain:
     """What the selectors gain over one sample, which is the `baseline` row's score.
 
-    `estimates` follow the ranking's entries. Their intervals, and `p` for the leader, hold for all
-    entries at once, and so for whichever came out best. `held_out` is the gain of picking the best
-    on some questions and scoring it on the others. `undecided` is set unless the test has decided,
-    or there is no difference on any question.
+    `estimates` follow the ranking's entries. Their intervals hold for all entries at once, and so
+    for whichever came out best. `held_out` is the gain of picking the best on some questions and
+    scoring it on the others. `undecided` is set unless the best one's interval excludes zero, or
+    it differs from one sample on no question.
     """
 
     baseline: str
     one_sample: Estimate
     estimates: list[Estimate]
-    p: float
     held_out: float | None
     undecided: Undecided | None
 
     @property
     def best(self) -> Estimate:
         return self.estimates[0]
-
-    @property
-    def significant(self) -> bool:
-        return self.p < LEVEL
 
 
 @dataclass(frozen=True)
@@ -119,15 +114,14 @@ def _at(rows: Array, own: Scored) -> Array:
 
 def _gain(name: str, baseline: Array, scores: Array, clusters: Array, questions: int) -> Gain:
     gains, claims = (scores - baseline[:, None]).round(12), scores.shape[1]
-    p = min(1.0, claims * statistics.paired_p(gains[:, 0], clusters))
-    is_open = p >= LEVEL and gains[:, 0].any()
+    estimates, best = statistics.means(gains, clusters, (-1, 1), claims), gains[:, 0]
+    is_open = best.any() and not estimates[0].excludes_zero
     return Gain(
         name,
         statistics.mean(baseline, clusters),
-        statistics.means(gains, clusters, (-1, 1), claims),
-        p,
+        estimates,
         held_out_gain(gains, clusters),
-        undecided(gains[:, 0], clusters, questions, claims) if is_open else None,
+        undecided(best, clusters, questions, claims, rows_to_exclude_zero) if is_open else None,
     )
 
 

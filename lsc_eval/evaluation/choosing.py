@@ -8,7 +8,7 @@ from typing import Any
 
 from lsc_eval.core.errors import InputError, Unavailable, unknown
 from lsc_eval.core.results import Choice, Dimension, Picks, Similarities
-from lsc_eval.evaluation.subsets import Order, Picker, picker, picks
+from lsc_eval.evaluation.subsets import Picker, Subsampling, picker
 from lsc_eval.features import NEEDS, Need, Setup
 from lsc_eval.features.readings import Readings
 from lsc_eval.selectors import Pool
@@ -81,9 +81,9 @@ class Chooser:
         )
 
     def choose(
-        self, pools: list[Pool], orders: Sequence[Sequence[Order]]
+        self, pools: list[Pool], subsampling: Subsampling | None = None
     ) -> list[tuple[Chosen, ...]]:
-        """For each pool, every selector's choice, and its picks along that pool's `orders`."""
+        """For each pool, every selector's choice and, with `subsampling`, its picks."""
         readings = self.setup.shared(Readings)
         readings.count_trained_on(pools)
         pools, by_selector = readings.attach(pools), []
@@ -91,17 +91,21 @@ class Chooser:
             started = time.perf_counter()
             found = self._choose(selector, pools)
             self.setup.seconds[label] += time.perf_counter() - started
-            pairs = zip(found, orders, strict=True)
             by_selector.append(
-                [(c, s, self._picks(label, pick, own)) for (c, s, pick), own in pairs]
+                [
+                    (choice, similarities, self._picks(selector.method, pool, pick, subsampling))
+                    for pool, (choice, similarities, pick) in zip(pools, found, strict=True)
+                ]
             )
         return list(zip(*by_selector, strict=True))
 
-    def _picks(self, label: str, pick: Picker | None, orders: Sequence[Order]) -> Picks | None:
-        if not (pick and orders) or label in self._without_curve:
+    def _picks(
+        self, method: Method, pool: Pool, pick: Picker | None, subsampling: Subsampling | None
+    ) -> Picks | None:
+        if not (pick and subsampling) or (label := method.label) in self._without_curve:
             return None
         try:
-            return picks(pick, orders)
+            return subsampling.picks(pool, method, pick)
         except Exception as error:  # a user's selector may count on all N, and loses only its curve
             self._without_curve.add(label)
             self.notes.append(

@@ -16,7 +16,7 @@ from lsc_eval.core.results import Dimension, Result, RunInfo, Subsets
 from lsc_eval.core.values import Candidate, ResponseSet, digest
 from lsc_eval.evaluation.choosing import Chooser, Chosen
 from lsc_eval.evaluation.sampling import PromptedItem, SamplingPlan, sample
-from lsc_eval.evaluation.subsets import Order, random_orders, stops
+from lsc_eval.evaluation.subsets import Subsampling
 from lsc_eval.features import Setup
 from lsc_eval.features.grouping import Grouper
 from lsc_eval.features.readings import Readings
@@ -75,8 +75,8 @@ class Evaluator:
         if options.stop_rule and dimensions:
             raise InputError("A stop rule needs samples of one prompt, not paths.")
         # A subset of paths, or of samples that a stop rule has cut off, is no smaller run.
-        has_curves = options.curves and not (options.stop_rule or dimensions)
-        self._curve_questions = questions if has_curves else 0
+        has_curves = questions and options.curves and not (options.stop_rule or dimensions)
+        self.subsampling = Subsampling(questions, seed) if has_curves else None
         temperature = sampling.temperature if sampling else self.settings.get("temperature", 0.9)
         self.setup = Setup(
             options, models, temperature, sampling is not None, long_answers, rewarded
@@ -148,13 +148,10 @@ class Evaluator:
             counts = self.stop_by.stop_points(pools)
             sets = [s.first(count) for s, count in zip(sets, counts, strict=True)]
             pools = [pool.only(range(count)) for pool, count in zip(pools, counts, strict=True)]
-        count = self._curve_questions
-        orders = [random_orders(pool, count, self.seed) if count else [] for pool in pools]
-        return list(map(self._result, sets, pools, self.chooser.choose(pools, orders), orders))
+        return list(map(self._result, sets, pools, self.chooser.choose(pools, self.subsampling)))
 
-    def _result(
-        self, given: ResponseSet, pool: Pool, chosen: Sequence[Chosen], orders: Sequence[Order]
-    ) -> Result:
+    def _result(self, given: ResponseSet, pool: Pool, chosen: Sequence[Chosen]) -> Result:
+        picks = {choice.selector: own for choice, _, own in chosen if own is not None}
         lost = sum(candidate.lost for candidate in pool.candidates)
         self.remarks.observe(given.candidates, given.prompts)
         self.setup.counts.update(
@@ -178,7 +175,7 @@ class Evaluator:
             metrics=[{} for _ in pool.candidates],
             choices=[choice for choice, *_ in chosen],
             similarities={choice.selector: matrix for choice, matrix, _ in chosen if matrix},
-            subsets=_subsets(pool, chosen, orders) if orders else None,
+            subsets=Subsets(picks, self.subsampling.stops(pool)) if self.subsampling else None,
         )
 
     def _descriptions(self) -> dict[str, dict[str, Any]]:
@@ -210,11 +207,6 @@ class Evaluator:
             executor=self.executor and getattr(self.executor, "name", type(self.executor).__name__),
         )
         return self.judging.noted_in(info)
-
-
-def _subsets(pool: Pool, chosen: Sequence[Chosen], orders: Sequence[Order]) -> Subsets:
-    picks = {choice.selector: own for choice, _, own in chosen if own is not None}
-    return Subsets(picks, stops(pool, orders) if pool.question.has_short_answer else [])
 
 
 def _without_tokens(candidate: Candidate) -> Candidate:

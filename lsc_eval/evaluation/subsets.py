@@ -5,6 +5,7 @@ Only the picks are kept. They are scored when a report is made, so a judge may c
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
 
@@ -20,28 +21,12 @@ from lsc_eval.selectors.votes import sc
 ORDERS_A_RUN = 2000
 MOST_ORDERS, FEWEST_ORDERS = 240, 2
 RESPONSES_AN_ORDER = 5
+WORD_BY_WORD = 0.2  # the share of the orders for a selector that goes through each text again
 
 Order = tuple[int, ...]
 """Indices of responses, as if they had been sampled in this order."""
 
 Picker = Callable[[Order], int]
-
-
-def random_orders(pool: Pool, questions: int, seed: int | None) -> list[Order]:
-    """Of the responses that arrived. An order's first k are a subset, for every selector alike.
-
-    Chance averages out over a run's `questions`, so the more there are, the fewer orders each gets.
-    """
-    arrived = np.flatnonzero([not candidate.failed for candidate in pool.candidates])
-    wanted = max(math.ceil(ORDERS_A_RUN / questions), len(arrived) // RESPONSES_AN_ORDER)
-    count = min(max(wanted, FEWEST_ORDERS), MOST_ORDERS)
-    if math.factorial(len(arrived)) <= count:
-        return list(permutations(arrived.tolist()))
-    rng = np.random.default_rng(int(digest(pool.question.id, seed), 16))
-    keys = rng.random((count, len(arrived)))
-    # Ties go to the first response, so the responses take that place in turn.
-    keys[np.arange(count), np.resize(rng.permutation(len(arrived)), count)] = -1
-    return list(map(tuple, arrived[keys.argsort()].tolist()))
 
 
 def picker(method: Method, pool: Pool, shown: Sequence[int], matrix: Array | None) -> Picker:
@@ -58,18 +43,42 @@ def picker(method: Method, pool: Pool, shown: Sequence[int], matrix: Array | Non
     return pick
 
 
-def picks(pick: Picker, orders: Sequence[Order]) -> Picks:
-    """One response leaves no choice, so k starts at 2."""
-    pick = cache(pick)
-    return {k: [pick(order[:k]) for order in orders] for k in curve_sizes(len(orders[0]))[1:]}
+@dataclass(frozen=True)
+class Subsampling:
+    """For a run of so many `questions`. Chance averages out over them, so the more there are, the
+    fewer subsets each one gets."""
 
+    questions: int
+    seed: int | None
 
-def stops(pool: Pool, orders: Sequence[Order]) -> list[Stop]:
-    """What `sc` under the stop rule `beta` would have done in each order."""
-    found = []
-    for order in filter(None, orders):
-        drawn = order[: stop_point([pool.classes[index] for index in order])]
-        counts = [pool.candidates[index].token_count for index in drawn]
-        tokens = None if None in counts else sum(filter(None, counts))
-        found.append(Stop(drawn[sc(pool.only(drawn)).index], len(drawn), tokens))
-    return found
+    def orders(self, pool: Pool, share: float = 1) -> list[Order]:
+        """Of the responses that did not fail. An order's first k are a subset."""
+        arrived = np.flatnonzero([not candidate.failed for candidate in pool.candidates])
+        wanted = max(
+            ORDERS_A_RUN / self.questions, len(arrived) / RESPONSES_AN_ORDER, FEWEST_ORDERS
+        )
+        count = min(math.ceil(share * wanted), MOST_ORDERS)
+        if math.factorial(len(arrived)) <= count:
+            return list(permutations(arrived.tolist()))
+        rng = np.random.default_rng(int(digest(pool.question.id, self.seed), 16))
+        # Ties go to the first response, so the responses take that place in turn.
+        firsts = rng.permutation(len(arrived))[np.arange(count) % len(arrived)]
+        keys = rng.random((count, len(arrived)))
+        keys[np.arange(count), firsts] = -1
+        return list(map(tuple, arrived[keys.argsort()].tolist()))
+
+    def picks(self, pool: Pool, method: Method, pick: Picker) -> Picks:
+        """One response leaves no choice, so k starts at 2."""
+        reads = not method.needs or "probabilities" in method.needs
+        orders, pick = self.orders(pool, WORD_BY_WORD if reads else 1), cache(pick)
+        return {k: [pick(order[:k]) for order in orders] for k in curve_sizes(len(orders[0]))[1:]}
+
+    def stops(self, pool: Pool) -> list[Stop]:
+        """What `sc` under the stop rule `beta` would have done in each order."""
+        found = []
+        for order in filter(None, self.orders(pool)) if pool.question.has_short_answer else ():
+            drawn = order[: stop_point([pool.classes[index] for index in order])]
+            counts = [pool.candidates[index].token_count for index in drawn]
+            tokens = None if None in counts else sum(filter(None, counts))
+            found.append(Stop(drawn[sc(pool.only(drawn)).index], len(drawn), tokens))
+        return found

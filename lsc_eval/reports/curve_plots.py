@@ -15,6 +15,7 @@ from lsc_eval.reports.drawing import COLOURS, GREY, MOST_LINES, Line, draw_lines
 
 REFERENCES = {"oracle": ("best possible (pass@k)", ":"), "random": ("one sample (avg@N)", "--")}
 SELECTOR_LINES = MOST_LINES - len(REFERENCES)
+STOP_MARKERS = {"beta": ("*", "★"), "beta_lsc": ("d", "♦")}
 HEIGHT, PANEL_WIDTH = 3.6, 5.6
 
 Curve = tuple[Sequence[CurvePoint], str, str]
@@ -59,7 +60,8 @@ def plot_contest(contest: Contest, title: str) -> Figure | None:
         curves[label] = own.lines[contest.selector, contest.metric], colour, "-o"
         marks += [(stop, colour) for stop in own.stops if stop.metric == contest.metric]
     title += f", with {contest.selector}" + f" (the best {MOST_LINES})" * (len(names) > MOST_LINES)
-    return _figure(title, contest.metric, curves, marks, contest.equal_tokens and contest.budget)
+    budget = contest.budget if contest.equal_tokens else None
+    return _figure(title, contest.metric, curves, marks, budget)
 
 
 def _figure(
@@ -111,18 +113,14 @@ def _tokens_axis(axes: Any, budget: float | None) -> None:
 
 
 def _mark_stops(axes: Any, stops: Sequence[tuple[float | None, StopPoint, str]]) -> None:
-    """Each rule is named once, at its highest point."""
-    named = set()
-    for cost, stop, colour in sorted(stops, key=lambda own: -own[1].value):
+    """They lie close to the lines, so their names go in the corner that curves leave free."""
+    named: dict[str, str] = {}
+    for cost, stop, colour in stops:
         if cost:
-            axes.plot(
-                cost, stop.value, "*", color=colour, markersize=11, mec="white", mew=0.5, zorder=3
-            )
-            if stop.stop_rule not in named:
-                label, above = f"{stop.selector} + stop rule {stop.stop_rule}", not named
-                where = {"textcoords": "offset points", "ha": "right" if above else "left"}
-                axes.annotate(label, (cost, stop.value), (0, 7 if above else -13), size=8, **where)
-            named.add(stop.stop_rule)
+            marker, sign = STOP_MARKERS[stop.stop_rule]
+            axes.plot(cost, stop.value, marker, color=colour, markersize=9, zorder=3)
+            named[stop.stop_rule] = f"{sign} {stop.selector} with stop rule {stop.stop_rule}"
+    axes.text(0.02, 1, "\n".join(named.values()), transform=axes.transAxes, va="top", color="0.2")
     axes.margins(y=0.1)
 
 

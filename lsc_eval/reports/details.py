@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.runs import Run
-from lsc_eval.analysis.statistics import LEVEL, MIN_CLUSTERS
+from lsc_eval.analysis.statistics import MIN_CLUSTERS
 from lsc_eval.analysis.summary import CALIBRATION, COSTS, Summary
 from lsc_eval.reports.markdown import figure, number, section, table, text
 from lsc_eval.reports.warnings import MARK, notes
@@ -153,7 +153,7 @@ def time_overhead(run: Run, selector: str) -> float | None:
 def _differences(summary: Summary) -> str:
     if not summary.comparisons:
         return "There are no scores to compare."
-    significant = [row for row in summary.comparisons if row.p_holm < LEVEL]
+    significant = [row for row in summary.comparisons if row.significant]
     lines = []
     for metric in dict.fromkeys(row.metric for row in significant):
         beaten: dict[str, list[str]] = {}

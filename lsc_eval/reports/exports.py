@@ -40,7 +40,8 @@ def _verdict(findings: Findings) -> dict[str, Any]:
         "n": verdict.questions,
         "best": verdict.ranking.leader.names if verdict.ranking else [],
         "rivals": [n for e in verdict.ranking.rivals for n in e.names] if verdict.ranking else [],
-        "gain": gain and interval(gain.best) | {"p": gain.p, "held_out": gain.held_out},
+        "gain": gain
+        and interval(gain.best) | {"against": gain.baseline.lstrip(":"), "held_out": gain.held_out},
         "enough_samples": verdict.enough and verdict.enough.samples,
     }
 

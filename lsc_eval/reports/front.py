@@ -23,7 +23,7 @@ SELECTORS_KEY = (
 )
 RUNS_KEY = (
     "Scores are in percent. The gain is the best selector's over one sample, in points with its "
-    "95% interval, and bold if a paired test finds it real. ≈ says that another selector is too "
+    "95% interval, and bold if that excludes zero. ≈ says that another selector is too "
     "close to tell apart. Enough N is the fewest samples that get four fifths of the gain."
 )
 MODELS_KEY = (

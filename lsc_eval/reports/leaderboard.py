@@ -34,7 +34,8 @@ def write_reports(folder: Path) -> Front:
     front = Front(everything, contests(everything))
     exports.write_summary(folder, summaries, front)
     (folder / "plots").mkdir(exist_ok=True)
-    pictures = {lead: _main_picture(folder, lead, front) for lead in (*front.contests, *everything)}
+    subjects: list[Findings | Contest] = [*front.contests, *everything]
+    pictures = {subject: _main_picture(folder, subject, front) for subject in subjects}
     papers = list(filter(None, _papers(folder, everything)))
     first = next(filter(None, map(pictures.get, front.leads)), "")
     pages = {

@@ -26,6 +26,7 @@ from lsc_eval.reports.drawing import (
 
 UNIT = (-0.03, 1.03)
 COLUMNS, PANEL_WIDTH, PANEL_HEIGHT = 3, 4.2, 3.0
+MAJORITY_BINS = 10
 FEWEST_ANSWERED = 0.05  # below this share, accuracy is a handful of questions
 
 
@@ -76,8 +77,9 @@ def _by_majority(summary: Summary, names: Sequence[str], axes: Any) -> None:
     for name, colour in zip(names, COLOURS, strict=False):
         rows, hits, _ = summary.run.columns[name, "consistency"].scored()
         sizes = np.array(summary.run.majorities)[rows]
-        seen = np.unique(sizes)
-        shares = [hits[sizes == size].mean() for size in seen]
+        bins = np.ceil(sizes * MAJORITY_BINS / summary.run.num_samples)
+        members = [bins == used for used in np.unique(bins)]
+        seen, shares = ([values[own].mean() for own in members] for values in (sizes, hits))
         lines.append(Line(name, seen, shares, GREY if name == "random" else colour))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.set(title="Consistency by majority size", xlabel="largest class", ylim=UNIT)
@@ -124,7 +126,7 @@ def plot_run(summary: Summary) -> Figure | None:
     if not scored or summary.headline not in summary.scores:
         return None
     consistent = [name for name in _scored(summary, "consistency") if name != "oracle"]
-    panels = [
+    panels: list[Callable[[Any], None]] = [
         partial(_scores, summary),
         *_in_panels(_coverage, summary, list(summary.confidences)),
         *_in_panels(_by_majority, summary, consistent),

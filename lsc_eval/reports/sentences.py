@@ -123,20 +123,12 @@ def _gain(gain: Gain, questions: int) -> Iterator[str]:
             f"{counted(questions, 'question')} cannot tell {what}; "
             f"{_about(gain.undecided.questions)} would{shows}."
         )
-    elif not gain.significant:
+    elif not best.excludes_zero:
         yield "Selecting changed no question's score."
-    elif best.value < 0:
-        yield "A paired test finds that selecting does harm here."
-    elif best.low is None or best.low <= 0:
-        p = "p < 0.001" if gain.p < 0.001 else f"p = {gain.p:.3f}"
-        yield (
-            f"A paired test finds the gain real ({p}), though the interval, which is more "
-            "cautious, includes zero."
-        )
-    if gain.held_out is not None and best.value - gain.held_out >= max(best.value / 10, NEGLIGIBLE):
-        if best.value > 0:
+    if gain.held_out is not None and best.value >= NEGLIGIBLE:
+        if best.value - gain.held_out >= max(best.value / 10, 2 * NEGLIGIBLE):
             yield (
-                "Part of it is the luck of coming first: on questions held out from that choice, "
+                "The winner was partly lucky: picked on some questions and scored on the others, "
                 f"the best selector gains {points(gain.held_out)} points."
             )
 
@@ -164,12 +156,16 @@ def _needed(undecided: Undecided, gap: float, rivals: Sequence[str]) -> str:
     return f"{lead}{over} would take {_about(undecided.questions)} questions to show"
 
 
+def _tokens(count: float | None) -> str:
+    return "" if count is None else f" ({count:,.0f} tokens)"
+
+
 def _cost(findings: Findings, selector: str) -> str:
     summary, run = findings.summary, findings.run
     described, tokens = run.info.selectors[selector], summary.tokens(selector)
     samples = f"{summary.value(selector, 'samples_used') or run.num_samples:.1f}".removesuffix(".0")
     cost = f"{selector} costs {samples} samples a question"
-    cost += "" if tokens is None else f" ({tokens:,.0f} generated tokens)"
+    cost += _tokens(tokens)
     if described.get("generator"):
         cost += ", and a call that reads them all"
     elif encoder := described.get("encoder"):
@@ -191,8 +187,8 @@ def _savings(findings: Findings, leader: Entry) -> Iterator[str]:
         if stop.metric == verdict.metric and stop.selector in leader.names:
             if stop.samples < enough.samples:
                 yield (
-                    f"With --stop-rule {stop.stop_rule}, {stop.samples:.1f} samples on average "
-                    f"score {stop.value:.1%}."
+                    f"With --stop-rule {stop.stop_rule}, {stop.samples:.1f} samples on average"
+                    f"{_tokens(stop.tokens)} score {stop.value:.1%}."
                 )
 
 

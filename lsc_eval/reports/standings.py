@@ -57,7 +57,7 @@ def runs_table(everything: Sequence[Findings], title: Callable[[Run], str]) -> s
             text(listed(ranking.leader.names, 2)) + " ≈" * bool(ranking.rivals) if ranking else "–"
         )
         gained = _gain(gain.best) if gain else "–"
-        gained = f"**{gained}**" if gain and gain.significant else gained
+        gained = f"**{gained}**" if gain and gain.best.excludes_zero else gained
         enough = str(verdict.enough.samples) if verdict.enough else "–"
         rows.append([title(run), facts, score, best, gained, enough])
     return table(["Run", "Questions × N", "One sample", "Best selector", "Gain", "Enough N"], rows)

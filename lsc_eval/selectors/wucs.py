@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -36,8 +38,16 @@ def wucs(pool: Pool) -> Selection:
     return pool.choose(index, scores[index], scores)
 
 
+@lru_cache(maxsize=256)  # the curves come back to a question's texts, subset after subset
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(words(text))
+
+
 def ucs(pool: Pool) -> Selection:
     """Over words, so that it needs no model and scores the same wherever the texts came from."""
-    scores = _overlap([dict.fromkeys(words(text), 1.0) for text in pool.texts])
+    sets = list(map(_vocabulary, pool.texts))
+    holders = Counter(chain.from_iterable(sets))
+    shared = [sum(map(holders.__getitem__, own)) - len(own) for own in sets]
+    scores = np.array(shared, dtype=float) / max(len(sets) - 1, 1) / max(len(holders), 1)
     index = best(scores)
     return pool.choose(index, scores[index], scores)
