@@ -149,6 +149,12 @@ def train(
     learning_rate: Annotated[
         float | None, o.flag("learning_rate", "Default 5e-3; a sentence encoder's 2e-5.")
     ] = None,
+    decay: Annotated[
+        bool, Option("--decay", help="Lower the learning rate evenly to zero.")
+    ] = False,
+    pair_weight: Annotated[
+        float, o.flag("pair_weight", "Of a second loss, which calibrates the confidence.")
+    ] = 0,
     memory_gb: Annotated[float, o.flag("memory_gb", "For cached keys and values.")] = 8,
     seed: int = 0,
     sentence_encoder: Annotated[
@@ -160,9 +166,8 @@ def train(
     from lsc_eval.training import sentences, trainer
     from lsc_eval.training.encoder import GroupEncoder
 
-    training = trainer.Training(
-        tokens, pooling.value, epochs, learning_rate or trainer.Training.learning_rate, seed
-    )
+    rate = learning_rate or trainer.Training.learning_rate
+    training = trainer.Training(tokens, pooling.value, epochs, rate, seed, pair_weight, decay)
     models = o.models_from(model, model_args)
     output.parent.mkdir(parents=True, exist_ok=True)
     options = checked_options(**given)

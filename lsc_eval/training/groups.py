@@ -27,13 +27,15 @@ Labelled = list[tuple[str, str]]
 
 @dataclass(frozen=True)
 class Group:
-    """`stem` is the bare question, by which a later run recognises it."""
+    """`stem` is the bare question, by which a later run recognises it. Questions that share a
+    `group`, such as a subject, are held out together."""
 
     question: str
     responses: tuple[str, ...]
     labels: tuple[str, ...]
     source: str = "custom"
     stem: str | None = None
+    group: str | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -70,7 +72,8 @@ def read_groups(
             continue
         responses, labels = zip(*pairs, strict=True)
         stem = str(line.stem) if line.stem else None
-        groups.append(Group(question.text, responses, labels, str(line.source or "custom"), stem))
+        origin = str(line.source or "custom")
+        groups.append(Group(question.text, responses, labels, origin, stem, question.group))
     reasons = ", ".join(f"{count} for {reason}" for reason, count in dropped.most_common())
     if not groups:
         raise InputError(
@@ -107,16 +110,24 @@ def _answered(
 
 
 def split(groups: Sequence[Group]) -> tuple[list[Group], list[Group]]:
-    """Training and validation groups. No question is on both sides."""
-    questions = sorted({group.fingerprint for group in groups})
-    if len(questions) < 2:
+    """Training and validation groups. No question is on both sides, and no `group` is, unless
+    there is only one."""
+    if len({group.fingerprint for group in groups}) < 2:
         raise InputError("Training needs groups for at least two questions.")
-    random.Random(SPLIT_SEED).shuffle(questions)
-    held_out = set(questions[: max(1, round(VALIDATION_SHARE * len(questions)))])
+    names = _tenth({group.group for group in groups if group.group})
+    alone = {group.fingerprint for group in groups if not (names and group.group)}
+    held_out = _tenth(alone) | {group.fingerprint for group in groups if group.group in names}
     return (
         [group for group in groups if group.fingerprint not in held_out],
         [group for group in groups if group.fingerprint in held_out],
     )
+
+
+def _tenth(names: set[str]) -> set[str]:
+    """At least one, but never all."""
+    shuffled = sorted(names)
+    random.Random(SPLIT_SEED).shuffle(shuffled)
+    return set(shuffled[: min(len(names) - 1, max(1, round(VALIDATION_SHARE * len(names))))])
 
 
 def keep(labels: Sequence[int | None], subsample: bool, drop_singletons: bool) -> list[int] | str:

@@ -21,7 +21,7 @@ from lsc_eval.core.requests import SummaryTokens
 from lsc_eval.core.values import Array, digest
 from lsc_eval.training.encoder import GroupEncoder
 from lsc_eval.training.groups import Group, split
-from lsc_eval.training.validation import contrastive_loss, fit_sharp_temperature, validate
+from lsc_eval.training.validation import fit_sharp_temperature, loss, validate
 
 log = logging.getLogger(__name__)
 
@@ -36,12 +36,16 @@ class Training:
     epochs: int = 3
     learning_rate: float = 5e-3
     seed: int = 0
+    pair_weight: float = 0
+    decay: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < self.tokens < PROBE_ROOM or self.epochs < 1 or not self.learning_rate > 0:
             raise InputError(
                 f"Training needs 1 to {PROBE_ROOM - 1} tokens, an epoch and a learning rate."
             )
+        if not self.pair_weight >= 0:
+            raise InputError("The weight of the pair loss cannot be negative.")
 
 
 def mean_embedding(network: Network) -> Tensor:
@@ -95,14 +99,16 @@ def train(
         order = random.Random(f"{training.seed}/{epoch}").sample(fitted, len(fitted))
         group = order[position]
         optimiser.zero_grad()
-        torch.autograd.backward(contrastive_loss(embed(group), group.labels))
+        torch.autograd.backward(loss(embed(group), group.labels, training.pair_weight))
         if processes > 1:
             distributed.all_reduce(tokens.grad)
+        if training.decay:
+            optimiser.param_groups[0]["lr"] = training.learning_rate * (1 - step / total)
         optimiser.step()
         if position == steps - 1:
             with torch.no_grad():
                 embeddings = [embed(group).cpu().numpy() for group in held_out]
-            _record_epoch(state, tokens, held_out, embeddings)
+            _record_epoch(state, tokens, held_out, embeddings, training.pair_weight)
         if rank == 0 and (position == steps - 1 or step % SAVE_EVERY == 0):
             state |= {"step": step + 1, "tokens": tokens.data, "optimiser": optimiser.state_dict()}
             torch.save(state, draft := output.with_name(f"{output.name}.partial"))
@@ -130,9 +136,13 @@ def train(
 
 
 def _record_epoch(
-    state: dict[str, Any], tokens: Tensor, groups: Sequence[Group], embeddings: Sequence[Array]
+    state: dict[str, Any],
+    tokens: Tensor,
+    groups: Sequence[Group],
+    embeddings: Sequence[Array],
+    pair_weight: float,
 ) -> None:
-    figures = validate(groups, embeddings)
+    figures = validate(groups, embeddings, pair_weight)
     state["epochs"].append(figures)
     epoch = len(state["epochs"])
     log.info("Epoch %d: %s", epoch, ", ".join(f"{k} {v:.3f}" for k, v in figures.items()))

@@ -33,6 +33,22 @@ def contrastive_loss(embeddings: Tensor, labels: Sequence[str]) -> Tensor:
     return -(totals[anchors] / positive.sum(1)[anchors]).mean()
 
 
+def pair_loss(embeddings: Tensor, labels: Sequence[str]) -> Tensor:
+    """The log loss of exp((cos - 1) / temperature) as the chance that two responses agree.
+
+    The contrastive loss only ranks the pairs within a group. This gives a cosine the same meaning
+    in every group, which a soft share needs to estimate the share of agreement.
+    """
+    others = ~torch.eye(len(labels), dtype=torch.bool, device=embeddings.device)
+    distance = (1 - embeddings @ embeddings.T) / LOSS_TEMPERATURE + 0.01  # finite for equal texts
+    same = torch.from_numpy(_same(labels)).to(others)
+    return torch.where(same, distance, -torch.log(-torch.expm1(-distance)))[others].mean()
+
+
+def loss(embeddings: Tensor, labels: Sequence[str], pair_weight: float = 0) -> Tensor:
+    return contrastive_loss(embeddings, labels) + pair_weight * pair_loss(embeddings, labels)
+
+
 def _share(labels: Sequence[str], index: int) -> float:
     return labels.count(labels[index]) / len(labels)
 
@@ -42,11 +58,13 @@ def in_majority(labels: Sequence[str], index: int) -> bool:
     return counts[labels[index]] == max(counts.values())
 
 
-def validate(groups: Sequence[Group], embeddings: Sequence[Array]) -> dict[str, float]:
+def validate(
+    groups: Sequence[Group], embeddings: Sequence[Array], pair_weight: float = 0
+) -> dict[str, float]:
     losses, hits, same, cosines = [], [], [], []
     for group, vectors in zip(groups, embeddings, strict=True):
         matrix, pairs = vectors @ vectors.T, np.triu_indices(len(vectors), 1)
-        losses.append(contrastive_loss(torch.from_numpy(vectors), group.labels).item())
+        losses.append(loss(torch.from_numpy(vectors), group.labels, pair_weight).item())
         hits.append(in_majority(group.labels, soft_mean(matrix)[0]))
         same.append(_same(group.labels)[pairs])
         cosines.append(matrix[pairs])
