@@ -30,5 +30,5 @@ metadata:
     - sc
     - wucs
     - usc
-    - lsc
-    - {name: lsc_topk, exponentiate: true} # as the authors' code does
+    - {name: lsc, bundled_reader: false} # the model reads its own responses
+    - {name: lsc_topk, bundled_reader: false, exponentiate: true} # as the authors' code does

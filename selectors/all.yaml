@@ -1,4 +1,4 @@
-# Every selector but `exec`, which runs code.
+# Every selector but `exec` and `auto`, which may run code, and `nli`, which is slow without a GPU.
 class: !function lsc_eval.harness.task.ConsensusTask
 selectors:
   - vanilla
@@ -14,6 +14,7 @@ selectors:
   - {name: lsc, optional: true}
   - {name: lsc_topk, optional: true}
   - {name: lsc_sharp, optional: true}
+  - {name: lsc_blend, optional: true}
   - {name: lsc_phrase, optional: true}
   - {name: eos, optional: true}
   - {name: eos_predicted, optional: true}

@@ -8,7 +8,11 @@ import time
 from pathlib import Path
 
 import pytest
+from fakes import FakeWithTokens
 from support import DATA, SMOL, local_model, random_model, tokenizer, write_lines
+
+from lsc_eval.backends.models import Models
+from lsc_eval.backends.summary.reader import BundledReader
 
 
 @pytest.fixture(autouse=True)
@@ -24,6 +28,15 @@ def isolated(tmp_path, monkeypatch):
 def without_a_survey_of_the_machine(monkeypatch):
     """lm-eval lists the installed packages after each run, which takes a second."""
     monkeypatch.setattr("torch.utils.collect_env.get_pretty_env_info", lambda: "")
+
+
+@pytest.fixture(autouse=True)
+def bundled_model(request, monkeypatch):
+    """The model inside the bundled reader is a fake, unless a test is marked `real_reader`."""
+    model = FakeWithTokens()
+    if not request.node.get_closest_marker("real_reader"):
+        monkeypatch.setattr(Models, "reader", BundledReader(model))
+    return model
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """A model that fits the protocols and needs no weights."""
 
+import re
 import threading
 import zlib
 
 import numpy as np
 
 from lsc_eval.core.errors import Unavailable
-from lsc_eval.core.requests import Embedded, Sampled
+from lsc_eval.core.requests import Embedded, Sampled, SummaryTokens
 from lsc_eval.core.values import Candidate, digest
 
 
@@ -59,3 +60,30 @@ class FakeModel:
 
     def summary_tokens(self, source, allow_base):
         raise Unavailable("the fake has no summary tokens.")
+
+
+class WordCodec:
+    """A token is a word with the space before it."""
+
+    def encode(self, text):
+        return re.findall(r"\s*\S+", text)
+
+    def decode(self, tokens):
+        return "".join(tokens)
+
+
+class FakeWithTokens(FakeModel):
+    """It can stand inside the bundled reader. `passages` has all that it was given to read."""
+
+    codec = WordCodec()
+
+    def __init__(self, script=digit):
+        super().__init__(script)
+        self.passages = []
+
+    def read(self, passages, probes, temperature):
+        self.passages += passages
+        return super().read(passages, probes, temperature)
+
+    def summary_tokens(self, source, allow_base):
+        return SummaryTokens(np.ones((1, 2), np.float32), "fake", "fake"), True

@@ -25,7 +25,7 @@ from lsc_eval.variations.routes import Routes
 
 Conversation = str | Sequence[Mapping[str, str]]
 LSC_IF_TRAINED: list[Method] = [
-    {"name": "lsc", "optional": True},
+    {"name": "lsc", "optional": True, "bundled_reader": False},
     {"name": "lsc_phrase", "unless": "lsc"},
 ]
 
@@ -166,7 +166,7 @@ class Consensus:
                 self._models,
                 sampling=call.settings,
                 seed=call.seed,
-                long_answers=not call.item.question.has_short_answer,
+                kinds=[call.item.question.kind],
                 dimensions=routes.dimensions(call.item) if routes else None,
             )
             if not evaluator.grouper.embeddings:  # a fitted threshold would mix the calls up

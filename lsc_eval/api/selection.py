@@ -30,20 +30,20 @@ def select(
     language: str = "en",
     question: str = "",
 ) -> Selection:
-    """Choose among responses with a selector that needs no language model.
+    """Choose among responses, without a model of your own.
 
-    Answers are numbers unless a format or a pattern is given. For the other selectors, use
-    `Consensus.select`.
+    Answers are numbers unless a format or a pattern is given; `auto` then compares whole
+    responses. For the selectors that need your model, use `Consensus.select`.
     """
     options = checked_options(
         selectors=[method],
-        answer_format=answer_format or ("none" if answer_pattern else "number"),
+        answer_format=answer_format or ("none" if answer_pattern or method == "auto" else "number"),
         answer_pattern=answer_pattern,
         language=language,
         metrics=[],
     )
     asked = options.question("0", question)
-    evaluator = Evaluator("select", options, open_models(), long_answers=not asked.has_short_answer)
+    evaluator = Evaluator("select", options, open_models(), kinds=[asked.kind])
     [result] = evaluator.evaluate([given_responses(asked, responses)])
     return only_selection(result)
 
@@ -69,6 +69,7 @@ def selections(result: Result) -> dict[str, Selection]:
             reply=visible(texts[c.index], result.question).strip(),
             responses=texts,
             votes=result.votes,
+            used=c.used,
         )
         for c in result.choices
         if c.index is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from lsc_eval.backends.summary.reader import ARGUMENTS, BundledReader
 from lsc_eval.core.errors import InputError, Unavailable
 from lsc_eval.core.protocols import Encoder, Executor, Generator
 from lsc_eval.store.database import Store
@@ -61,6 +62,15 @@ class Models:
         if name and name not in self.encoders and self.open_encoder:
             self.encoders[name] = self.open_encoder(name, self.store)
         return self.encoders.get(name or "")
+
+    @cached_property
+    def reader(self) -> BundledReader:
+        if self.open_encoder is None:
+            raise Unavailable("no model can be opened to read the responses.")
+        try:
+            return BundledReader(self.open_encoder(ARGUMENTS, self.store))
+        except InputError as error:
+            raise Unavailable(f"the bundled reader is downloaded on first use. {error}") from error
 
     def adopt(self, encoder: str | Encoder | None, executor: Executor | None) -> str | None:
         """Use a caller's own encoder and executor. Returns the value of the option `encoder`."""

@@ -22,6 +22,7 @@ class Choice:
     """One selector's choice for one question. Without an `index`, it does not apply there.
 
     `among` are the responses that it could choose from, where a question has several paths.
+    `used` names the selector that `auto` turned to.
     """
 
     selector: str
@@ -33,6 +34,7 @@ class Choice:
     samples_used: int = 0
     among: Sequence[int] | None = None
     fallback: bool = False
+    used: str | None = None
     scores: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
 

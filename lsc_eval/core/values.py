@@ -57,6 +57,11 @@ class Question:
         found_by = self.reader or self.answer_pattern
         return found_by is not None or self.answer_format not in ("code", "none")
 
+    @property
+    def kind(self) -> str:
+        """What its responses can be compared by: "short" answers, "code", or "none" of them."""
+        return "short" if self.has_short_answer else self.answer_format
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -137,6 +142,7 @@ class Selection:
 
     `text` is the whole response and `reply` is the same without its thinking. `scores` has one
     number per candidate, where the method has any. `votes` counts each answer, commonest first.
+    `used` names the selector that `auto` turned to.
     """
 
     index: int
@@ -148,6 +154,7 @@ class Selection:
     reply: str = field(default="", compare=False, repr=False)
     responses: list[str] = field(default_factory=list, compare=False, repr=False)
     votes: dict[str, int] = field(default_factory=dict, compare=False)
+    used: str | None = field(default=None, compare=False)
 
 
 def encodable(text: str) -> str:

@@ -2,13 +2,14 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from lsc_eval.core.errors import InputError, Unavailable, unknown
+from lsc_eval.core.errors import InputError, Unavailable
 from lsc_eval.core.results import Choice, Dimension, Similarities
-from lsc_eval.features import NEEDS, Need, Setup
+from lsc_eval.evaluation.ready import ReadySelector
+from lsc_eval.features import Setup
 from lsc_eval.features.readings import Readings
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.registry import Method, resolve
@@ -18,33 +19,6 @@ log = logging.getLogger(__name__)
 MAX_MATRIX = 64  # responses; beyond it the similarities would dwarf the texts in the file
 
 Chosen = tuple[Choice, Similarities | None]
-
-
-@dataclass(frozen=True)
-class ReadySelector:
-    """A selector whose needs have been checked."""
-
-    method: Method
-    needs: Sequence[Need]
-
-    @classmethod
-    def of(cls, method: Method, setup: Setup) -> "ReadySelector":
-        needs: list[Need] = []
-        for wanted in method.needs:
-            if isinstance(wanted, str) and wanted not in NEEDS:
-                raise unknown("need", wanted, NEEDS)
-            needs.append((NEEDS[wanted] if isinstance(wanted, str) else wanted)(method, setup))
-            method = needs[-1].method  # a need may fill in parameters
-        return cls(method, needs)
-
-    @property
-    def description(self) -> dict[str, Any]:
-        method = self.method
-        described = {key: value for need in self.needs for key, value in need.description.items()}
-        described |= {"method": method.spec.name, **method.parameters}
-        if method.is_rule:
-            described |= {"similarity": method.similarity, "rule": method.function.__name__}
-        return described | ({"among": method.spec.among} if method.spec.among else {})
 
 
 class Chooser:
@@ -89,6 +63,8 @@ class Chooser:
         return list(zip(*by_selector, strict=True))
 
     def _choose(self, selector: ReadySelector, pools: list[Pool]) -> list[Chosen]:
+        if selector.delegates is not None:
+            return self._delegate(selector, pools)
         method, needs = selector.method, selector.needs
         # A vote counts a failed response in N. The other selectors have nothing of it to read.
         shows_failed = method.spec.name == "vanilla" or any(need.shows_failed for need in needs)
@@ -118,6 +94,16 @@ class Chooser:
                     similarities = Similarities(shown[number], matrix.round(4).tolist())
             found.append((Choice(method.label, **fields), similarities))
         return found
+
+    def _delegate(self, selector: ReadySelector, pools: list[Pool]) -> list[Chosen]:
+        assert selector.delegates
+        found = {}
+        for kind, delegate in selector.delegates.items():
+            own = [pool for pool in pools if pool.question.kind == kind]
+            found[kind] = iter(self._choose(delegate, own))
+        names = {kind: delegate.method.spec.name for kind, delegate in selector.delegates.items()}
+        ordered = ((pool.question.kind, next(found[pool.question.kind])) for pool in pools)
+        return [(replace(chosen[0], used=names[kind]), *chosen[1:]) for kind, chosen in ordered]
 
     def _among(self, method: Method, pool: Pool) -> list[int]:
         named = method.spec.among

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -49,7 +49,7 @@ class Evaluator:
 
     Whatever can be checked without samples is checked on construction. With `sampling` it can
     draw the samples itself. `described` holds what else tells this run from another, such as
-    its questions. `long_answers` says that some question has no answer to extract.
+    its questions. `kinds` holds each `Question.kind` among them.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Evaluator:
         sampling: Settings | None = None,
         seed: int | None = None,
         described: Mapping[str, Any] | None = None,
-        long_answers: bool = False,
+        kinds: Collection[str] = ("short",),
         rewarded: bool = False,
         dimensions: Mapping[str, Dimension] | None = None,
     ) -> None:
@@ -72,9 +72,7 @@ class Evaluator:
         if options.stop_rule and dimensions:
             raise InputError("A stop rule needs samples of one prompt, not paths.")
         temperature = sampling.temperature if sampling else self.settings.get("temperature", 0.9)
-        self.setup = Setup(
-            options, models, temperature, sampling is not None, long_answers, rewarded
-        )
+        self.setup = Setup(options, models, temperature, sampling is not None, kinds, rewarded)
         self.remarks = self.setup.shared(Remarks)
         models.spending.budget = options.token_budget
         self.scoring = Scoring(options, models, self.setup.counts)

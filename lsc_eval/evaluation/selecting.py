@@ -133,14 +133,13 @@ class Selecting:
             filter(None, (size, before.get("num_samples"))), default=None
         )
         self.models.writer = self.writer or (earlier.model if earlier else self.generations.writer)
-        short = [item.question.has_short_answer for item in self.items.values()]
         evaluator = Evaluator(
             self.task or (earlier.task if earlier else self.name),
             self._options(earlier, size),
             self.models,
             seed=earlier.seed if earlier else None,
             described=described | {"limit": self.limit},
-            long_answers=not all(short or [kinds == {"short"}]),
+            kinds={item.question.kind for item in self.items.values()} or kinds,
             rewarded="scores" in self.generations.brought,
             dimensions=earlier.dimensions if earlier else None,
         )

@@ -62,10 +62,11 @@ def candidates_line(result: Result) -> Json:
 
 def selection_lines(result: Result) -> list[Json]:
     always = ("selector", "index", "answer", "confidence", "correct", "metrics", "samples_used")
+    rare = ("among", "fallback", "used")
     return [
         _identity(result)
         | {name: getattr(choice, name) for name in always}
-        | {name: value for name in ("among", "fallback") if (value := getattr(choice, name))}
+        | {name: value for name in rare if (value := getattr(choice, name))}
         for choice in result.choices
     ]
 

@@ -1,6 +1,7 @@
 """The providers of what selectors need, by the names that `needs` takes."""
 
 from lsc_eval.features.embeddings import Embeddings
+from lsc_eval.features.entailment import Entailment
 from lsc_eval.features.grouping import Answers, Classes
 from lsc_eval.features.need import Need, Setup
 from lsc_eval.features.outputs import Outputs
@@ -13,6 +14,7 @@ NEEDS: dict[str, type[Need]] = {
     "classes": Classes,
     "probabilities": Probabilities,
     "embeddings": Embeddings,
+    "entailment": Entailment,
     "outputs": Outputs,
     "generator": Reply,
     "rewards": Rewards,

@@ -5,13 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from lsc_eval.backends.sentences import DEFAULT_ENCODER, sentence_encoder
+from lsc_eval.backends.summary.reader import BundledReader
 from lsc_eval.core.errors import Unavailable
+from lsc_eval.core.protocols import Encoder
 from lsc_eval.core.requests import Probe
 from lsc_eval.core.values import Array
 from lsc_eval.features.need import Need
 from lsc_eval.features.readings import NAME_A_MODEL, Readings
 from lsc_eval.selectors import Pool
 
+VOTES_ARE_QUICKER = (
+    "every question has an answer to vote on, which is far quicker than reading the responses. "
+    "To have the bundled reader read them, name the selector in --selectors."
+)
 PHRASE = "\nThe final answer is "
 FIXED_PROBES = {
     "phrase": Probe(f"phrase:{PHRASE}", text=PHRASE),
@@ -23,22 +29,46 @@ FIXED_PROBES = {
 
 class Embeddings(Need):
     def check(self) -> None:
-        method, options = self.method, self.setup.options
+        method = self.method
         self.readings, self.sentences = self.setup.shared(Readings), None
         if method.similarity == "sbert":
             self.description["encoder"] = method.spec.encoder or DEFAULT_ENCODER
             self.sentences = sentence_encoder(self.description["encoder"])
             return
-        if (encoder := self.setup.models.encoder(method.spec.encoder or options.encoder)) is None:
+        if probe := FIXED_PROBES.get(method.embedding or ""):
+            self.encoder, self.probe = self._named_encoder(), probe
+        else:
+            self.encoder = self._encoder_with_tokens()
+            self.probe = self._summary_probe()
+        self.description["encoder"] = self.encoder.name
+        self.readings.of(self.encoder).probes[method.label] = self.probe
+
+    def _named_encoder(self) -> Encoder:
+        name = self.method.spec.encoder or self.setup.options.encoder
+        if (encoder := self.setup.models.encoder(name)) is None:
             raise Unavailable(f"no local model reads the responses. {NAME_A_MODEL}")
-        self.encoder = encoder
-        self.probe = FIXED_PROBES.get(method.similarity or "") or self._summary_probe()
-        self.description["encoder"] = encoder.name
-        self.readings.of(encoder).probes[method.label] = self.probe
+        return encoder
+
+    @property
+    def _source(self) -> str | None:
+        return self.method.spec.summary_tokens or self.setup.options.summary_tokens
+
+    def _encoder_with_tokens(self) -> Encoder:
+        """The user's model if it can read with summary tokens, and otherwise the bundled reader."""
+        setup, spec = self.setup, self.method.spec
+        try:
+            encoder = self._named_encoder()
+            encoder.summary_tokens(self._source, setup.options.allow_base_tokens)
+        except Unavailable:
+            if self._source or spec.encoder or setup.options.encoder or not spec.bundled_reader:
+                raise
+            if spec.optional and not (setup.sampled or setup.long_answers):
+                raise Unavailable(VOTES_ARE_QUICKER) from None
+            return setup.models.reader
+        return encoder
 
     def _summary_probe(self) -> Probe:
-        options = self.setup.options
-        source = self.method.spec.summary_tokens or options.summary_tokens
+        source, options = self._source, self.setup.options
         tokens, its_own = self.encoder.summary_tokens(source, options.allow_base_tokens)
         self.method = self.method.with_default("share_temperature", tokens.sharp_temperature)
         if self.method.is_rule:
@@ -57,10 +87,14 @@ class Embeddings(Need):
         return [replace(pool, embeddings=self._vectors(pool)) for pool in pools]
 
     def _vectors(self, pool: Pool) -> Array:
+        counts, label = self.setup.counts, self.method.label
         if self.sentences:
-            texts, label = pool.texts, self.method.label
-            self.setup.counts[f"truncated_by_{label}"] += self.sentences.count_truncated(texts)
+            texts = pool.texts
+            counts[f"truncated_by_{label}"] += self.sentences.count_truncated(texts)
             return self.sentences.embed_once(texts, self.setup.models.store)
+        if label and isinstance(self.encoder, BundledReader):
+            texts = [candidate.text for candidate in pool.candidates]
+            counts[f"truncated_by_{label}"] += self.encoder.count_truncated(texts)
         live = self.readings.is_live(self.encoder, pool)
         self.description["context"] = "live" if live else "question"
         return np.stack([candidate.embeddings[self.probe.key] for candidate in pool.candidates])

@@ -1,7 +1,7 @@
 """What a need is, and what it may use."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,20 +17,25 @@ T = TypeVar("T")
 class Setup:
     """What the needs of one run share. It holds no reference.
 
-    `sampled` says that the candidates come from `models.generator`, and `long_answers` that some
-    question has no answer to extract. `rewarded` says that responses come with rewards. `counts`
-    and each selector's `seconds` go into run.json.
+    `sampled` says that the candidates come from `models.generator`, and `rewarded` that they come
+    with rewards. `kinds` holds each `Question.kind` of the run. `counts` and each selector's
+    `seconds` go into run.json.
     """
 
     options: TaskOptions
     models: Models
     temperature: float = 0.9
     sampled: bool = False
-    long_answers: bool = False
+    kinds: Collection[str] = ("short",)
     rewarded: bool = False
     counts: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     _shared: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def long_answers(self) -> bool:
+        """Whether some question has no answer to extract."""
+        return any(kind != "short" for kind in self.kinds)
 
     def take_counts(self, model: object) -> None:
         """Make what the model has counted since the last call part of this run."""

@@ -96,7 +96,7 @@ class TaskRequests:
             sampling=settings if session.own_backend else None,
             seed=seed,
             described=described,
-            long_answers=not all(d.item.question.has_short_answer for d in documents),
+            kinds={document.item.question.kind for document in documents},
             dimensions=dimensions,
         )
         self.stock = None if session.own_backend else Stock(lm, chat_template)

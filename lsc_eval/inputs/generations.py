@@ -43,8 +43,7 @@ class Generations:
         self.counts, self.brought = Counter[RunAndSeed](), set[str]()
         self._indices = OptionIndices(None if from_run else defaults.index_base)
         for run, where, found in self._read(check_references):
-            kind = "short" if found.question.has_short_answer else found.question.answer_format
-            self.kinds.setdefault(run, set()).add(kind)
+            self.kinds.setdefault(run, set()).add(found.question.kind)
             self.counts[run] += 1
             self.brought.update(_brought(found))
             if check_references and not found.reference.labels:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 from pkgutil import resolve_name
@@ -38,8 +38,14 @@ COMBINATIONS = {
     "lsc_sharp": ("summary", "sharp"),
     "lsc_phrase": ("phrase", "top_k"),
     **{name: (name, "soft_mean") for name in ("eos", "eos_predicted", "eos_repeated", "sbert")},
+    "lsc_blend": ("blend", "share"),
     "modex": ("ngrams", "graph_cut"),
+    "nli": ("entailment", "share"),
 }
+AUTO = "auto"
+DELEGATES = {"short": ("sc",), "code": ("exec", "lsc_blend"), "none": ("lsc_blend",)}
+"""For each kind of question, `auto` turns to the first of these that can run."""
+OWN_NAMES = {*FUNCTIONS, *COMBINATIONS, AUTO}
 
 
 class Spec(BaseModel):
@@ -53,6 +59,7 @@ class Spec(BaseModel):
     rule: str | None = None
     summary_tokens: str | None = None
     encoder: str | None = None
+    bundled_reader: bool = True
     among: str | None = None
     optional: bool = False
     unless: str | None = None
@@ -69,16 +76,32 @@ class Method:
     needs: tuple[str | type, ...]
     similarity: str | None = None
     is_rule: bool = False
+    similarity_parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def embedding(self) -> str | None:
+        return SIMILARITIES[self.similarity].embedding if self.similarity else None
 
     def with_default(self, name: str, value: object) -> "Method":
-        if name not in inspect.signature(self.function).parameters:
-            return self
-        return replace(self, parameters={name: value, **self.parameters})
+        if name in inspect.signature(self.function).parameters:
+            return replace(self, parameters={name: value, **self.parameters})
+        if self.is_rule and name in inspect.signature(self._compare).parameters:
+            return replace(self, similarity_parameters={name: value, **self.similarity_parameters})
+        return self
+
+    @property
+    def _compare(self) -> Callable[..., Array]:
+        return SIMILARITIES[self.similarity or ""].compare
+
+    def delegate(self, name: str) -> "Method":
+        """The named selector, with this one's label and choice of reader."""
+        spec = self.spec.model_copy(update={"name": name, "label": None})
+        return replace(_method(spec, [spec.among] if spec.among else []), label=self.label)
 
     def __call__(self, pool: Pool) -> tuple[Selection, Array | None]:
         if not self.is_rule:
             return self.function(pool, **self.parameters), None
-        matrix = SIMILARITIES[self.similarity or ""][0](pool)
+        matrix = self._compare(pool, **self.similarity_parameters)
         return pool.choose(*self.function(matrix, **self.parameters)), matrix
 
 
@@ -121,7 +144,7 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
     if not label or "," in label or label in REFERENCE_ROWS:
         raise InputError(f"A selector needs a name, or a label other than {label!r}.")
     altered = spec.name != label or (label in COMBINATIONS and (spec.similarity or spec.rule))
-    if altered and (label in FUNCTIONS or label in COMBINATIONS):
+    if altered and label in OWN_NAMES:
         raise InputError(f"The label {label!r} would report another method as {label}. Change it.")
 
     if spec.name is None or spec.name in COMBINATIONS:
@@ -131,9 +154,14 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
             raise unknown("similarity", similarity, SIMILARITIES)
         if rule not in RULES:
             raise unknown("rule", rule, RULES)
-        needed = tuple[str | type, ...](filter(None, [SIMILARITIES[similarity][1]]))
+        needed = tuple[str | type, ...](filter(None, [SIMILARITIES[similarity].need]))
         parameters = _parameters(label, RULES[rule], spec)
         return Method(label, spec, RULES[rule], parameters, needed, similarity, is_rule=True)
+
+    if spec.name == AUTO:  # it chooses nothing itself: see `Method.delegate`
+        if spec.rule or spec.similarity or spec.model_extra:
+            raise InputError("auto takes no parameters. Name the selector that you want to set up.")
+        return Method(label, spec, votes.vanilla, {}, ())
 
     function = FUNCTIONS.get(spec.name) or _plugin(spec.name)
     if spec.rule or (spec.similarity and spec.similarity not in EMBEDDINGS):
@@ -147,7 +175,7 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
 def _plugin(name: str) -> Selector:
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names and "." not in name and ":" not in name:
-        raise unknown("selector", name, {*FUNCTIONS, *COMBINATIONS, *installed.names})
+        raise unknown("selector", name, {*OWN_NAMES, *installed.names})
     try:
         selector: Selector = (
             installed[name].load() if name in installed.names else resolve_name(name)

@@ -55,6 +55,13 @@ def mean(matrix: Array) -> Verdict:
     return index, scores[index], scores
 
 
+def share(matrix: Array) -> Verdict:
+    """For similarities that are chances of agreeing: the expected share of the vote."""
+    scores = matrix.mean(1)
+    index = best(scores)
+    return index, scores[index], scores
+
+
 def _components(graph: Array) -> Array:
     """For each node, the lowest node that it is connected to."""
     labels = np.arange(len(graph))
@@ -98,5 +105,5 @@ def graph_cut(matrix: Array, conductance: float = 0.8) -> Verdict:
 
 
 RULES: dict[str, Callable[..., Verdict]] = {
-    rule.__name__: rule for rule in (soft_mean, sharp, top_k, mean, graph_cut)
+    rule.__name__: rule for rule in (soft_mean, sharp, top_k, mean, share, graph_cut)
 }

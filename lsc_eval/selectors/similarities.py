@@ -1,21 +1,18 @@
 """How alike the candidates are, as an N x N matrix with 1 for the same."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from lsc_eval.core.requests import SHARE_TEMPERATURE
 from lsc_eval.core.values import Array
+from lsc_eval.selectors.blending import agreement, evidence
 from lsc_eval.selectors.pool import Pool
+from lsc_eval.selectors.words import words
 
 EMBEDDINGS = ("summary", "phrase", "eos", "eos_predicted", "eos_repeated", "sbert")
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"  # Thai, kana and Han: a character a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[^\w\s]")
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
 
 
 def _jaccard(sets: Sequence[set[Hashable]]) -> Array:
@@ -54,14 +51,38 @@ def cosine(pool: Pool) -> Array:
     return np.asarray((vectors @ vectors.T).clip(-1, 1))
 
 
+def entailment(pool: Pool) -> Array:
+    """The mean of both directions. Equal texts agree, unless they are blank."""
+    texts = pool.texts
+    matrix = np.array([[own.get(text, 0.0) for text in texts] for own in pool.values["entailment"]])
+    equal = _equality([text if text.strip() else None for text in texts])
+    return np.maximum((matrix + matrix.T) / 2, np.maximum(equal, np.eye(len(texts))))
+
+
 def _equality(keys: Sequence[Hashable]) -> Array:
     return np.array([[a is not None and a == b for b in keys] for a in keys], dtype=float)
 
 
-SIMILARITIES: dict[str, tuple[Callable[[Pool], Array], str | None]] = {
-    "answer": (lambda pool: _equality(pool.classes), "answers"),
-    "outputs": (lambda pool: _equality(pool.outputs), "outputs"),
-    "words": (lambda pool: ngrams(pool, (1,)), None),
-    "ngrams": (ngrams, None),
-    **dict.fromkeys(EMBEDDINGS, (cosine, "embeddings")),
+def blend(pool: Pool, share_temperature: float = SHARE_TEMPERATURE) -> Array:
+    """The chance that two responses agree, from their summary embeddings and their words."""
+    return agreement(evidence(cosine(pool), pool.texts, share_temperature))
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """`compare` takes the pool. `need` must be met first, with the `embedding` of that name."""
+
+    compare: Callable[..., Array]
+    need: str | None = None
+    embedding: str | None = None
+
+
+SIMILARITIES = {
+    "answer": Similarity(lambda pool: _equality(pool.classes), "answers"),
+    "outputs": Similarity(lambda pool: _equality(pool.outputs), "outputs"),
+    "words": Similarity(lambda pool: ngrams(pool, (1,))),
+    "ngrams": Similarity(lambda pool: ngrams(pool)),
+    "entailment": Similarity(entailment, "entailment"),
+    "blend": Similarity(blend, "embeddings", "summary"),
+    **{name: Similarity(cosine, "embeddings", name) for name in EMBEDDINGS},
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from lsc_eval.core.values import Array, Selection
 from lsc_eval.selectors.pool import Pool, best, needs
-from lsc_eval.selectors.similarities import words
+from lsc_eval.selectors.words import words
 
 
 def _overlap(vectors: Sequence[Mapping[Hashable, float]]) -> Array:

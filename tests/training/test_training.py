@@ -34,7 +34,7 @@ from lsc_eval.training import trainer
 from lsc_eval.training.collection import explanation
 from lsc_eval.training.encoder import GroupEncoder
 from lsc_eval.training.groups import Group, keep, split
-from lsc_eval.training.validation import contrastive_loss
+from lsc_eval.training.validation import contrastive_loss, pair_loss
 
 
 def make_groups(count):
@@ -50,6 +50,20 @@ def make_groups(count):
 def groups_file(tmp_path):
     (tmp_path / "groups.jsonl").write_text("".join(group.as_line() for group in make_groups(10)))
     return tmp_path / "groups.jsonl"
+
+
+def test_the_pair_loss_by_hand():
+    vectors = torch.tensor([[1, 0], [0.8, 0.6], [0.6, 0.8]])
+    ab, ac, bc = (math.exp((cosine - 1) / 0.07 - 0.01) for cosine in (0.8, 0.6, 0.96))
+    expected = -(math.log(ab) + math.log(1 - ac) + math.log(1 - bc)) / 3
+    assert pair_loss(vectors, "aab").item() == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_subject_is_held_out_whole():
+    groups = [replace(g, group=f"subject {n % 4}") for n, g in enumerate(make_groups(20))]
+    fitted, held_out = split(groups)
+    assert len(held_out) == 5 and not {g.group for g in fitted} & {g.group for g in held_out}
+    assert len(split([replace(g, group="the only one") for g in groups])[1]) == 2
 
 
 def test_the_loss_by_hand():

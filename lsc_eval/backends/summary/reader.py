@@ -4,7 +4,6 @@ It reads the start and the end of a response, where answers are stated. So the t
 has a bound, and no trace is too long for its context.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -33,13 +32,16 @@ class BundledReader:
     name = f"{MODEL} (bundled reader)"
 
     def __init__(self, model: Any) -> None:
-        self.model, self.counts = model, Counter[str]()
+        self.model = model
 
     def question(self, text: str) -> str:
         return excerpt(self.model.codec, text.strip(), *QUESTION)
 
     def response(self, text: str) -> str:
         return excerpt(self.model.codec, _proper(text), *RESPONSE)
+
+    def count_truncated(self, texts: Sequence[str]) -> int:
+        return sum(self.response(text) != _proper(text) for text in texts)
 
     def _prompt(self, prompt: Prompt) -> Prompt:
         return Prompt.user(self.question(prompt.turns[-1][1] if prompt.turns else prompt.text))
@@ -51,8 +53,6 @@ class BundledReader:
         self, prompt: Prompt, candidates: Sequence[Candidate], own: bool = False
     ) -> list[tuple[int, ...]]:
         read = [Candidate(self.response(candidate.text)) for candidate in candidates]
-        pairs = zip(candidates, read, strict=True)
-        self.counts["shortened_by_reader"] += sum(_proper(c.text) != r.text for c, r in pairs)
         return list(self.model.tokens(self._prompt(prompt), read))
 
     def read(
