@@ -2,8 +2,11 @@
 
 import os
 import random
+from collections import Counter
 from pathlib import Path
 
+from lsc_eval.core.results import in_largest_class
+from lsc_eval.core.values import Candidate, Question, Reference, ResponseSet
 from lsc_eval.inputs.rows import read_rows
 
 TITLES = {"mmlu_pro": "MMLU-Pro", "noveltybench": "NoveltyBench", "math_l5": "MATH level 5"}
@@ -40,3 +43,29 @@ def training(name):
         "mmlu_pro": [line for line in found if line.get("group") not in HELD_OUT_SUBJECTS],
         "math_l5": found[VALIDATION[name] :],
     }[name]
+
+
+def response_sets(lines):
+    """With no answer format, so that no selector extracts an answer."""
+    return [
+        ResponseSet(
+            Question(str(line["id"]), line["question"], group=line.get("group")),
+            Reference(labels=tuple(line.get("correct", ())) or None, classes=tuple(line["labels"])),
+            list(map(Candidate, line["responses"])),
+        )
+        for line in lines
+    ]
+
+
+def has_strict_majority(result):
+    sizes = sorted(Counter(result.reference.classes).values())
+    return len(sizes) > 1 and sizes[-1] > sizes[-2]
+
+
+def in_majority(result):
+    return in_largest_class(result.reference.classes)
+
+
+def true_share(result):
+    labels = result.reference.classes
+    return [labels.count(label) / len(labels) for label in labels]

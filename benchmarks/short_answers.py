@@ -1,0 +1,34 @@
+"""The bundled reader on the 300 held-out questions with short answers, none of them extracted."""
+
+from dataclasses import replace
+
+from long_answers import OURS, evaluator, scored
+from studies import cell, classes_of, header, opened, row
+from summary_tokens import SHORT, held_out
+
+from lsc_eval.core.results import in_largest_class
+from lsc_eval.core.values import Candidate, Question, Reference
+from lsc_eval.harness.loading import open_models
+from lsc_eval.store.database import default_path
+
+
+def as_prose(record):
+    question = Question(record.question.id, record.question.text, group=record.question.group)
+    candidates = [Candidate(candidate.text) for candidate in record.candidates]
+    reference = Reference(classes=tuple(classes_of(record)))
+    return replace(
+        record, question=question, reference=reference, candidates=candidates, prompts=()
+    )
+
+
+def hits(results, selector):
+    return scored(results, selector, lambda result: in_largest_class(result.reference.classes))
+
+
+if __name__ == "__main__":
+    writer, reading = opened("135M"), evaluator(open_models(store_path=default_path()), OURS)
+    sets = {n: list(reading.evaluate(map(as_prose, held_out(n, writer)))) for n in SHORT}
+    sets["Pooled"] = [result for results in sets.values() for result in results]
+    header("Selector", *(f"{name} ({len(results)})" for name, results in sets.items()))
+    for selector in (*OURS, "random"):
+        row(f"`{selector}`", *(cell(hits(own, selector), own) for own in sets.values()))
