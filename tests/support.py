@@ -84,6 +84,11 @@ def figures(folder):
     return {(row["selector"], row["metric"]): row for row in rows}
 
 
+def pages(folder):
+    """The leaderboard, and the pages that it links to."""
+    return "\n".join(path.read_text() for path in sorted(folder.glob("leaderboard*.md")))
+
+
 def cli(*arguments):
     """In this process, so that an InputError reaches the test."""
     from lsc_eval.cli import app

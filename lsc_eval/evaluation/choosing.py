@@ -2,14 +2,15 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from lsc_eval.core.errors import InputError, Unavailable, unknown
+from lsc_eval.core.errors import InputError, Unavailable
 from lsc_eval.core.results import Choice, Dimension, Picks, Similarities
-from lsc_eval.evaluation.subsets import Picker, Subsampling, picker
-from lsc_eval.features import NEEDS, Need, Setup
+from lsc_eval.evaluation.ready import ReadySelector
+from lsc_eval.evaluation.subsets import Picker, Subsampling
+from lsc_eval.features import Setup
 from lsc_eval.features.readings import Readings
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.registry import Method, resolve
@@ -20,33 +21,6 @@ MAX_MATRIX = 64  # responses; beyond it the similarities would dwarf the texts i
 
 Chosen = tuple[Choice, Similarities | None, Picks | None]
 _Found = tuple[Choice, Similarities | None, Picker | None]
-
-
-@dataclass(frozen=True)
-class ReadySelector:
-    """A selector whose needs have been checked."""
-
-    method: Method
-    needs: Sequence[Need]
-
-    @classmethod
-    def of(cls, method: Method, setup: Setup) -> "ReadySelector":
-        needs: list[Need] = []
-        for wanted in method.needs:
-            if isinstance(wanted, str) and wanted not in NEEDS:
-                raise unknown("need", wanted, NEEDS)
-            needs.append((NEEDS[wanted] if isinstance(wanted, str) else wanted)(method, setup))
-            method = needs[-1].method  # a need may fill in parameters
-        return cls(method, needs)
-
-    @property
-    def description(self) -> dict[str, Any]:
-        method = self.method
-        described = {key: value for need in self.needs for key, value in need.description.items()}
-        described |= {"method": method.spec.name, **method.parameters}
-        if method.is_rule:
-            described |= {"similarity": method.similarity, "rule": method.function.__name__}
-        return described | ({"among": method.spec.among} if method.spec.among else {})
 
 
 class Chooser:
@@ -93,19 +67,19 @@ class Chooser:
             self.setup.seconds[label] += time.perf_counter() - started
             by_selector.append(
                 [
-                    (choice, similarities, self._picks(selector.method, pool, pick, subsampling))
-                    for pool, (choice, similarities, pick) in zip(pools, found, strict=True)
+                    (choice, similarities, self._picks(pool, picker, subsampling))
+                    for pool, (choice, similarities, picker) in zip(pools, found, strict=True)
                 ]
             )
         return list(zip(*by_selector, strict=True))
 
     def _picks(
-        self, method: Method, pool: Pool, pick: Picker | None, subsampling: Subsampling | None
+        self, pool: Pool, picker: Picker | None, subsampling: Subsampling | None
     ) -> Picks | None:
-        if not (pick and subsampling) or (label := method.label) in self._without_curve:
+        if not (picker and subsampling) or (label := picker.method.label) in self._without_curve:
             return None
         try:
-            return subsampling.picks(pool, method, pick)
+            return subsampling.picks(pool, picker)
         except Exception as error:  # a user's selector may count on all N, and loses only its curve
             self._without_curve.add(label)
             self.notes.append(
@@ -114,6 +88,8 @@ class Chooser:
             return None
 
     def _choose(self, selector: ReadySelector, pools: list[Pool]) -> list[_Found]:
+        if selector.delegates is not None:
+            return self._delegate(selector, pools)
         method, needs = selector.method, selector.needs
         # A vote counts a failed response in N. The other selectors have nothing of it to read.
         shows_failed = method.spec.name == "vanilla" or any(need.shows_failed for need in needs)
@@ -132,7 +108,7 @@ class Chooser:
         for number, voters in enumerate(among):
             fields: dict[str, Any] = {"samples_used": len(voters)}
             fields["among"], similarities = voters if self.dimensions else None, None
-            pick = None
+            picker = None
             if number in provided and all(need.delivered(provided[number]) for need in needs):
                 selection, matrix = method(provided[number])
                 fields["index"] = shown[number][selection.index]
@@ -143,9 +119,19 @@ class Chooser:
                 if matrix is not None and len(matrix) <= MAX_MATRIX:
                     similarities = Similarities(shown[number], matrix.round(4).tolist())
                 if method.spec.name != "vanilla" and all(need.holds_for_subsets for need in needs):
-                    pick = picker(method, provided[number], shown[number], matrix)
-            found.append((Choice(method.label, **fields), similarities, pick))
+                    picker = Picker(method, provided[number], shown[number], matrix)
+            found.append((Choice(method.label, **fields), similarities, picker))
         return found
+
+    def _delegate(self, selector: ReadySelector, pools: list[Pool]) -> list[_Found]:
+        assert selector.delegates
+        found = {}
+        for kind, delegate in selector.delegates.items():
+            own = [pool for pool in pools if pool.question.kind == kind]
+            found[kind] = iter(self._choose(delegate, own))
+        names = {kind: delegate.method.spec.name for kind, delegate in selector.delegates.items()}
+        ordered = ((pool.question.kind, next(found[pool.question.kind])) for pool in pools)
+        return [(replace(chosen[0], used=names[kind]), *chosen[1:]) for kind, chosen in ordered]
 
     def _among(self, method: Method, pool: Pool) -> list[int]:
         named = method.spec.among

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -50,8 +50,8 @@ class Evaluator:
 
     Whatever can be checked without samples is checked on construction. With `sampling` it can
     draw the samples itself. `described` holds what else tells this run from another, such as
-    its questions. `long_answers` says that some question has no answer to extract.
-    Curves are made only for a whole run, whose number of `questions` is given.
+    its questions. `kinds` holds each `Question.kind` among them. Curves are made only for a
+    whole run, whose number of `questions` is given.
     """
 
     def __init__(
@@ -63,7 +63,7 @@ class Evaluator:
         sampling: Settings | None = None,
         seed: int | None = None,
         described: Mapping[str, Any] | None = None,
-        long_answers: bool = False,
+        kinds: Collection[str] = ("short",),
         rewarded: bool = False,
         dimensions: Mapping[str, Dimension] | None = None,
         questions: int = 0,
@@ -78,9 +78,7 @@ class Evaluator:
         has_curves = questions and options.curves and not (options.stop_rule or dimensions)
         self.subsampling = Subsampling(questions, seed) if has_curves else None
         temperature = sampling.temperature if sampling else self.settings.get("temperature", 0.9)
-        self.setup = Setup(
-            options, models, temperature, sampling is not None, long_answers, rewarded
-        )
+        self.setup = Setup(options, models, temperature, sampling is not None, kinds, rewarded)
         self.remarks = self.setup.shared(Remarks)
         models.spending.budget = options.token_budget
         self.scoring = Scoring(options, models, self.setup.counts)

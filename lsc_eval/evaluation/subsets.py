@@ -4,7 +4,7 @@ Only the picks are kept. They are scored when a report is made, so a judge may c
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import permutations
@@ -26,21 +26,22 @@ WORD_BY_WORD = 0.2  # the share of the orders for a selector that goes through e
 Order = tuple[int, ...]
 """Indices of responses, as if they had been sampled in this order."""
 
-Picker = Callable[[Order], int]
 
+class Picker:
+    """Chooses within a subset. `pool` has the responses `shown`, with all that the selector needs,
+    and `matrix` is their similarity. Both are cut down, so nothing is read or compared again."""
 
-def picker(method: Method, pool: Pool, shown: Sequence[int], matrix: Array | None) -> Picker:
-    """`pool` has the responses `shown`, with all that the selector needs, and `matrix` is their
-    similarity. Both are cut down to a subset, so nothing is read or compared again."""
-    places = {index: place for place, index in enumerate(shown)}
+    def __init__(
+        self, method: Method, pool: Pool, shown: Sequence[int], matrix: Array | None
+    ) -> None:
+        self.method, self.pool, self.matrix = method, pool, matrix
+        self.places = {index: place for place, index in enumerate(shown)}
 
-    def pick(subset: Order) -> int:
-        own = [places[index] for index in subset]
-        if matrix is None:
-            return subset[method(pool.only(own))[0].index]
-        return subset[int(method.function(matrix[own][:, own], **method.parameters)[0])]
-
-    return pick
+    def __call__(self, subset: Order) -> int:
+        method, own = self.method, [self.places[index] for index in subset]
+        if self.matrix is None:
+            return subset[method(self.pool.only(own))[0].index]
+        return subset[int(method.function(self.matrix[own][:, own], **method.parameters)[0])]
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ class Subsampling:
         keys[np.arange(count), firsts] = -1
         return list(map(tuple, arrived[keys.argsort()].tolist()))
 
-    def picks(self, pool: Pool, method: Method, pick: Picker) -> Picks:
+    def picks(self, pool: Pool, picker: Picker) -> Picks:
         """One response leaves no choice, so k starts at 2."""
-        reads = not method.needs or "probabilities" in method.needs
-        orders, pick = self.orders(pool, WORD_BY_WORD if reads else 1), cache(pick)
+        reads = not picker.method.needs or "probabilities" in picker.method.needs
+        orders, pick = self.orders(pool, WORD_BY_WORD if reads else 1), cache(picker)
         return {k: [pick(order[:k]) for order in orders] for k in curve_sizes(len(orders[0]))[1:]}
 
     def stops(self, pool: Pool) -> list[Stop]:
