@@ -142,7 +142,9 @@ def test_curves_are_in_the_summary_and_survive_a_merge(tmp_path):
     cli("report", tmp_path / "a", "--output", tmp_path / "b")
     points = summary(tmp_path / "a")["curves"]
     assert points == summary(tmp_path / "b")["curves"] == list(map(asdict, evaluate(source).curves))
-    assert {*"model task selector metric k value ci_low ci_high tokens".split()} <= {*points[0]}
+    assert {
+        *["model", "task", "selector", "metric", "k", "value", "ci_low", "ci_high", "tokens"]
+    } <= {*points[0]}
     cli(*line, tmp_path / "c", "--no-curves")
     assert summary(tmp_path / "c")["curves"] == []
     assert summary(tmp_path / "c")["rows"] == summary(tmp_path / "a")["rows"]

@@ -16,7 +16,7 @@ import uvicorn
 from fake_server import serve
 from fake_vllm import FakeEngine
 from fastapi import FastAPI
-from support import ROOT, cli, figures, random_model, read_lines, write_lines
+from support import ROOT, cli, figures, pages, random_model, read_lines, write_lines
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lsc_eval import Consensus
@@ -246,7 +246,7 @@ def test_run_and_select_on_the_engine(folder, started, tmp_path):
     assert started == [{"tensor_parallel_size": 2}]  # once, for both seeds
     for part in json.loads((tmp_path / "a/run.json").read_text())["parts"]:
         assert 0 < part["counts"]["probe_tokens_cached"] < part["counts"]["probe_tokens"]
-    assert "cache served" in (tmp_path / "a/leaderboard.md").read_text()
+    assert "cache served" in pages(tmp_path / "a")
 
     rows = write_lines(
         tmp_path / "r.jsonl", [{"question": "2 + 2?", "responses": ["4", "It is 4", "5"]}]

@@ -1,7 +1,7 @@
 """What a run makes of answers: references by index, `contains`, time-outs and misreads."""
 
 import pytest
-from support import cli, figures, read_lines, write_lines
+from support import cli, figures, pages, read_lines, write_lines
 
 import lsc_eval
 from lsc_eval import InputError
@@ -71,7 +71,7 @@ def select(tmp_path, responses, reference, *flags):
     rows = [{"question": "?", "responses": [text], "reference": reference} for text in responses]
     source = write_lines(tmp_path / "a.jsonl", rows)
     cli("select", source, "--selectors", "vanilla", *flags, "--output", tmp_path)
-    return (tmp_path / "leaderboard.md").read_text()
+    return pages(tmp_path)
 
 
 def test_an_answer_that_cannot_be_compared_in_time_is_wrong_and_counted(tmp_path, monkeypatch):

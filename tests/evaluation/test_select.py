@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import DATA, cli, command, figures, needs_data, read_lines, write_lines
+from support import DATA, cli, command, figures, needs_data, pages, read_lines, write_lines
 
 from lsc_eval import InputError
 
@@ -93,7 +93,7 @@ def test_labels_decide_and_sc_does_not_apply_to_long_answers(tmp_path):
     source = write_lines(tmp_path / "a.jsonl", [row])
     assert select(source, tmp_path)[0][3] is False
     assert select(source, tmp_path, "--answer-format", "none") == [("0", None, None, None)]
-    assert "| sc | n/a |" in (tmp_path / "leaderboard.md").read_text()
+    assert "| sc | n/a |" in pages(tmp_path)
 
 
 def test_one_row_per_sample_in_any_order(tmp_path):

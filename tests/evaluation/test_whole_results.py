@@ -12,7 +12,7 @@ from fake_server import serve
 from fakes import FakeModel
 from safetensors import safe_open
 from safetensors.numpy import save_file
-from support import ROOT, cli, figures, write_lines
+from support import ROOT, cli, figures, pages, write_lines
 
 import lsc_eval
 from lsc_eval import InputError
@@ -172,6 +172,6 @@ def test_a_checkpoint_with_nan_is_refused(tmp_path):
 
 
 def test_the_report_says_what_too_little_data_cannot_give(run):
-    text = ((folder := run()) / "leaderboard.md").read_text()
+    text = pages(folder := run())
     assert "no interval for" in text and "calibrator of sc is constant" in text
     assert json.loads((folder / "calibrators.json").read_text())["calibrators"][0]["constant"]

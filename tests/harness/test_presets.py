@@ -1,4 +1,4 @@
-from support import ROOT, SMOL, cli, read_lines
+from support import ROOT, SMOL, cli, pages, read_lines
 
 
 def tasks_run(preset, output, *flags):
@@ -14,7 +14,7 @@ def test_the_lsc_preset_runs_on_a_small_model(public_data, tmp_path):
     flags = ["--model_args", f"pretrained={SMOL}", "--summary-tokens", tokens, "--num-samples", 1]
     flags += ["--metadata", '{"plain_answers": true}', "--confirm_run_unsafe_code"]
     assert len(tasks_run("lsc_paper.yaml", tmp_path, *flags)) == 11
-    assert "Short average" in (tmp_path / "leaderboard.md").read_text()
+    assert "Short average" in pages(tmp_path)
 
 
 def test_the_mrc_preset_runs_on_a_small_model(tiny, public_data, tmp_path):

@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import closing, suppress
 
-from support import ROOT, cli, figures, on_two_processes, read_lines
+from support import ROOT, cli, figures, on_two_processes, pages, read_lines
 
 
 def arguments(tiny, output):
@@ -62,7 +62,7 @@ def test_a_killed_run_loses_nothing(tiny, small_data, tmp_path, monkeypatch):
             assert log.read_text().count("Run the same command again") == 1
     assert len(kept) < 28
     cli("run", *arguments(tiny, tmp_path / "broken"))
-    assert f"new samples {28 - len(kept)}," in (tmp_path / "broken" / "leaderboard.md").read_text()
+    assert f"new samples {28 - len(kept)}," in pages(tmp_path / "broken")
     monkeypatch.setenv("LSC_EVAL_STORE", "off")
     cli("run", *arguments(tiny, tmp_path / "unbroken"))
     assert result(tmp_path / "broken") == result(tmp_path / "unbroken")

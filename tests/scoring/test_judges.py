@@ -5,7 +5,7 @@ import pytest
 from fake_server import DROP, Raw, Status, serve
 from fakes import FakeModel
 from jsonschema import Draft202012Validator
-from support import ROOT, SMOL, cli, evaluate, figures, read_lines, write_lines
+from support import ROOT, SMOL, cli, evaluate, figures, pages, read_lines, write_lines
 
 import lsc_eval
 from lsc_eval import InputError
@@ -52,7 +52,7 @@ def test_unscored_at_first_then_filled_in_and_never_paid_twice(folder, caplog):
         figures(folder)["ucs", "truth"]["value"],
         figures(folder)["ucs", "truth"]["unscored"],
     ) == (None, 2)
-    assert "No difference" not in (folder / "leaderboard.md").read_text()
+    assert "No difference" not in pages(folder)
     with serve(scripted) as (url, requests):
         cli("judge", folder, "--judge-url", url)
         cli("judge", folder, "--judge-url", url)
@@ -64,10 +64,7 @@ def test_unscored_at_first_then_filled_in_and_never_paid_twice(folder, caplog):
         found[s, m]["value"] for m in ("truth", "consistency") for s in ("vanilla", "ucs", "random")
     ] == pytest.approx([0.5, 1, 2 / 3] * 2)
     assert len(requests) == 7 and requests[0]["response_format"]["type"] == "json_schema"
-    assert (
-        found["ucs", "truth"]["judge"] == "gpt-4.1"
-        and "truth (judge: gpt-4.1)" in (folder / "leaderboard.md").read_text()
-    )
+    assert found["ucs", "truth"]["judge"] == "gpt-4.1" and "truth (judge: gpt-4.1)" in pages(folder)
     assert (
         json.loads((folder / "run.json").read_text())["parts"][0]["counts"]["judge_prompt_tokens"]
         == 49

@@ -15,6 +15,7 @@ from support import (
     local_model,
     logged,
     on_two_processes,
+    pages,
     random_model,
     read_lines,
     tokenizer,
@@ -364,7 +365,7 @@ def test_ablations_and_a_fine_tuned_sentence_encoder(tiny, groups_file, tmp_path
         matrices["tuned"][1][2] - matrices["tuned"][0][1]
         > matrices["sbert"][1][2] - matrices["sbert"][0][1]
     )
-    assert "sbert (read by all-MiniLM-L6-v2)" in (tmp_path / "leaderboard.md").read_text()
+    assert "sbert (read by all-MiniLM-L6-v2)" in pages(tmp_path)
 
 
 def test_a_sentence_encoder_embeds_each_text_once(monkeypatch):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 from fake_server import serve
-from support import ROOT, cli, evaluate, figures, logged, read_lines, write_lines
+from support import ROOT, cli, evaluate, figures, logged, pages, read_lines, write_lines
 
 from lsc_eval import InputError
 
@@ -67,7 +67,7 @@ def test_votes_and_consistency_by_hand(small_data, tmp_path):
         found[d, "reasoning_consistency"] for d in ("coc", "cpc", "clc", "mrc")
     ] == pytest.approx(expected)
     assert (found["path:order2", "exact_match"], found["path:sw", "exact_match"]) == (1, 0)
-    assert "| 50.0 | 66.7 | 100.0 |" in (tmp_path / "leaderboard.md").read_text()
+    assert "| 50.0 | 66.7 | 100.0 |" in pages(tmp_path)
 
     cli("select", tmp_path, "--output", tmp_path / "again")
     assert {key: row["value"] for key, row in figures(tmp_path / "again").items()} == found
@@ -142,5 +142,5 @@ def test_tables_across_models_and_path_counts(small_data, tmp_path):
                 tmp_path / "runs" / str(number),
             )
     cli("report", tmp_path / "runs", "--output", tmp_path / "all")
-    page = (tmp_path / "all" / "leaderboard.md").read_text()
+    page = pages(tmp_path / "all")
     assert "| lsc_clc | CLC | 3 | 1.00 " in page and "| a | 2 | – | 100.0 " in page
