@@ -113,15 +113,14 @@ def _tokens_axis(axes: Any, budget: float | None) -> None:
 
 
 def _mark_stops(axes: Any, stops: Sequence[tuple[float | None, StopPoint, str]]) -> None:
-    """They lie close to the lines, so their names go in the corner that curves leave free."""
+    """They lie close to the lines, so their names go above the panel."""
     named: dict[str, str] = {}
     for cost, stop, colour in stops:
         if cost:
             marker, sign = STOP_MARKERS[stop.stop_rule]
             axes.plot(cost, stop.value, marker, color=colour, markersize=9, zorder=3)
             named[stop.stop_rule] = f"{sign} {stop.selector} with stop rule {stop.stop_rule}"
-    axes.text(0.02, 1, "\n".join(named.values()), transform=axes.transAxes, va="top", color="0.2")
-    axes.margins(y=0.1)
+    axes.set_title("   ".join(named.values()), loc="left", size=9, color="0.2")
 
 
 def plot_sweep(findings: Findings) -> Figure | None:

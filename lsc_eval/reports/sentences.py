@@ -202,14 +202,25 @@ def _contest(contest: Contest) -> Iterator[str]:
         f"{len(contest.entrants)} models answered the same "
         f"{counted(contest.questions, 'question')}, scored by {_metric(run, contest.metric)}."
     )
-    yield _outcome("With one sample", contest.one_sample)
+    views = {"With one sample": contest.one_sample}
     if contest.equal_samples and contest.samples > 1:
-        yield _outcome(
-            f"With {contest.selector} over {contest.samples} samples", contest.equal_samples
-        )
+        views[f"With {contest.selector} over {contest.samples} samples"] = contest.equal_samples
     if contest.equal_tokens:
-        yield _outcome(f"At {contest.budget:,.0f} tokens a question", contest.equal_tokens)
-    elif contest.budget:
+        views[f"At {contest.budget:,.0f} tokens a question"] = contest.equal_tokens
+    before = None
+    for condition, ranking in views.items():
+        outcome = ranking.leader.names, set(_all(ranking.beaten))
+        if outcome == before:
+            yield f"{condition} the same holds, with {ranking.leader.value:.1%}."
+        else:
+            yield _outcome(condition, ranking)
+        before = outcome
+    if not contest.equal_tokens:
+        yield from _why_not_at_equal_tokens(contest)
+
+
+def _why_not_at_equal_tokens(contest: Contest) -> Iterator[str]:
+    if contest.budget:
         yield "No token budget suits all: one model's sample costs more than all of another's."
     elif contest.selector:
         yield "They are not compared at equal tokens, because some have no token counts."

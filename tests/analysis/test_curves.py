@@ -15,6 +15,11 @@ from lsc_eval.analysis.subset_scores import best_of
 from lsc_eval.selectors import best
 
 
+@pytest.fixture(autouse=True)
+def without_plots(monkeypatch):
+    monkeypatch.setattr("lsc_eval.reports.drawing.save", lambda draw, path: True)
+
+
 def row(responses, **keys):
     return {"question": "?", "responses": list(responses), "reference": "1", **keys}
 

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
-from support import cli, write_lines
+from support import cli, pages, write_lines
 
 from lsc_eval import Calibrator, InputError
 from lsc_eval.analysis.runs import Run
@@ -37,7 +37,7 @@ def nasty(tmp_path):
 
 
 def test_text_stays_text_in_markdown_and_csv(nasty):
-    html = MarkdownIt("commonmark").enable("table").render((nasty / "leaderboard.md").read_text())
+    html = MarkdownIt("commonmark").enable("table").render(pages(nasty))
     assert NASTY.replace("<", "&lt;").replace(">", "&gt;") in html and "<script" not in html
     with (nasty / "summary.csv").open() as stream:
         assert {row["model"] for row in csv.DictReader(stream)} == {f"'{NASTY}"}
@@ -83,8 +83,8 @@ def test_a_winner_is_marked_only_when_significant(tmp_path):
     few, many = (
         select(tmp_path, str(n), questions(n), "--selectors", "vanilla,sc") for n in (4, 30)
     )
-    assert "**100.0**" not in (few / "leaderboard.md").read_text()
-    assert "| sc | **100.0** (88.4, 100.0)" in (many / "leaderboard.md").read_text()
+    assert "**100.0**" not in pages(few)
+    assert "| sc | **100.0** (88.4, 100.0)" in pages(many)
     related = select(
         tmp_path,
         "g",
@@ -92,7 +92,7 @@ def test_a_winner_is_marked_only_when_significant(tmp_path):
         "--selectors",
         "vanilla,sc",
     )
-    assert "**100.0**" not in (related / "leaderboard.md").read_text()
+    assert "**100.0**" not in pages(related)
     assert Calibrator.load(many, "sc")(2 / 3) == pytest.approx(31 / 32, abs=1e-3)
 
 
@@ -103,7 +103,7 @@ def test_different_runs_are_never_averaged_and_a_repeat_counts_once(tmp_path):
     assert sorted(
         (r["value"], r["n"]) for r in rows if (r["selector"], r["metric"]) == ("sc", "exact_match")
     ) == [(0, 2), (1, 3)]
-    assert "set (setting 2)" in (tmp_path / "all" / "leaderboard.md").read_text()
+    assert "set (setting 2)" in pages(tmp_path / "all")
 
 
 def test_a_sweep_selects_again_for_each_n(tmp_path):
@@ -115,7 +115,7 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
         if (r["selector"], r["metric"]) == ("sc", "exact_match")
     } == {1: 0, 2: 0, 3: 1}
     assert len(list((folder / "plots").glob("*-n.png"))) == 1
-    assert "| Selector | N=1 | N=2 | N=3 |\n" in (folder / "leaderboard.md").read_text()
+    assert "| Selector | N=1 | N=2 | N=3 |\n" in pages(folder)
     assert Calibrator.load(folder, "sc", num_samples=2)(0.5) == pytest.approx(1 / 4, abs=1e-3)
     with pytest.raises(InputError, match="num_samples=2"):
         Calibrator.load(folder, "sc")
@@ -140,15 +140,15 @@ def test_selecting_from_a_sweep_gives_each_n_once(tmp_path, flags, scores):
         if (r["selector"], r["metric"]) == ("sc", "exact_match")
     ) == [(size, score, 2) for size, score in scores.items()]
     assert len((again / "candidates.jsonl").read_text().splitlines()) == 2 * len(scores)
-    assert ("| N=2 | N=3 |" in (again / "leaderboard.md").read_text()) == (len(scores) > 1)
+    assert ("| N=2 | N=3 |" in pages(again)) == (len(scores) > 1)
 
 
 def test_settings_show_only_an_answer_format_that_held_for_the_run(tmp_path):
     flagged = select(tmp_path, "flagged", questions(1), "--selectors", "sc")
-    assert "format=number" in (flagged / "leaderboard.md").read_text()
+    assert "format=number" in pages(flagged)
     source = write_lines(tmp_path / "own.jsonl", [questions(1)[0] | {"answer_format": "number"}])
     cli("select", source, "--selectors", "sc", "--output", tmp_path / "own")
-    assert "format=" not in (tmp_path / "own" / "leaderboard.md").read_text()
+    assert "format=" not in pages(tmp_path / "own")
 
 
 @pytest.mark.parametrize("role", ["encoder", "generator"])
@@ -179,7 +179,7 @@ def test_reporting_on_a_parent_folder_again_finds_new_and_changed_runs(tmp_path,
     changed.write_text(changed.read_text().replace('"notes": []', '"notes": ["Changed."]'))
     cli("report", tmp_path, "--output", tmp_path / output)
     assert values(tmp_path / output, "exact_match") == [0, 1]
-    assert "Changed." in (tmp_path / output / "leaderboard.md").read_text()
+    assert "Changed." in pages(tmp_path / output)
 
 
 def test_scores_and_calibration_have_a_spread_over_seeds(tmp_path):
@@ -227,10 +227,10 @@ def test_the_overview_shows_an_unscored_task_as_unscored(tmp_path):
     unjudged = select(tmp_path, "a", rows, "--selectors", "ucs", "--judges", "truth")
     scored = select(tmp_path, "b", questions(2), "--selectors", "ucs")
     cli("report", unjudged, scored, "--output", tmp_path / "both")
-    assert "| truth | 1 | unscored |" in (tmp_path / "both/leaderboard.md").read_text()
+    assert "| truth | 1 | unscored |" in pages(tmp_path / "both")
 
 
 def test_a_selector_that_applies_to_some_questions_says_so(tmp_path):
     rows = [*questions(2), {"question": "Why?", "responses": ["a", "b"], "answer_format": "none"}]
-    text = (select(tmp_path, "a", rows, "--selectors", "sc,ucs") / "leaderboard.md").read_text()
+    text = pages(select(tmp_path, "a", rows, "--selectors", "sc,ucs"))
     assert "sc applies to only 2 of 3 questions" in text and "ucs applies" not in text

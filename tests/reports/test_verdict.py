@@ -8,6 +8,7 @@ from support import cli, command, write_lines
 import lsc_eval
 from lsc_eval.analysis import statistics
 from lsc_eval.analysis.verdict import held_out_gain
+from lsc_eval.evaluation.folder import write_folder
 from lsc_eval.reports import drawing
 
 
@@ -137,7 +138,7 @@ def test_as_many_questions_as_it_asks_for_decide_about_four_times_in_five(by_int
     assert 0.7 < np.mean(decided) < 0.9
 
 
-def test_the_terminal_ends_on_the_verdict_and_says_each_warning_once(tmp_path):
+def test_the_terminal_ends_on_the_verdict_and_says_each_warning_once(tmp_path, monkeypatch):
     source = write_lines(
         tmp_path / "a.jsonl", [r | {"cut": [True, False, False]} for r in rows(wrr=4)]
     )
@@ -154,6 +155,7 @@ def test_the_terminal_ends_on_the_verdict_and_says_each_warning_once(tmp_path):
     assert board.count("![") == board.count("| :-- |") == board.count("⚠") == 1
     assert "cut at the token" not in (tmp_path / "leaderboard-details.md").read_text()
     assert all((tmp_path / link).exists() for link in re.findall(r"\]\((.+?)\)", board))
+    monkeypatch.setattr(drawing, "save", lambda draw, path: True)
     cli("select", source, "--answer-format", "number", "--output", tmp_path)
     assert not (tmp_path / "leaderboard-papers.md").exists()
 
@@ -165,7 +167,9 @@ def test_thirty_runs_fit_a_short_page_in_the_order_given(tmp_path, monkeypatch):
         given = rows(wrr=count) + [rows(wrr=1)[0] | {"cut": [True] * 3}] * 3
         source = write_lines(tmp_path / f"{name}.jsonl", given)
         options = {"selectors": "sc", "answer_format": "number", "curves": False}
-        lsc_eval.evaluate(source, **options).save(tmp_path / name)
+        results = lsc_eval.evaluate(source, **options)
+        (tmp_path / name).mkdir()
+        write_folder(tmp_path / name, [*results.questions, *results.runs])
     cli("report", *(tmp_path / name for name in names), "--output", tmp_path / "all")
     board = (tmp_path / "all/leaderboard.md").read_text()
     assert len(board.splitlines()) < 150 and re.findall(r"\| \[(task\d+)", board) == names
