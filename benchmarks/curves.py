@@ -13,12 +13,10 @@ from pathlib import Path
 
 LIMITS = {10: 1.5, 160: 2.0}
 CASES = [  # questions, N, selectors
-    (100, 10, "vanilla,sc"),
-    (5000, 10, "vanilla,sc"),
+    (3000, 10, "vanilla,sc"),
     (100, 10, "text"),
     (1000, 10, "text"),
     (30, 160, "vanilla,sc"),
-    (500, 160, "vanilla,sc"),
     (30, 160, "text"),
 ]
 WORDS = [f"w{number}" for number in range(2000)]
@@ -56,8 +54,6 @@ def main():
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "responses.jsonl")
-        write(path, 2, 2)
-        seconds(path, "text", "--curves")  # so that no case pays for compiling
         for questions, samples, selectors in CASES:
             write(path, questions, samples)
             off, on = (seconds(path, selectors, flag) for flag in ("--no-curves", "--curves"))

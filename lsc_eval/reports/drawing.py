@@ -1,7 +1,7 @@
 """What all plots share: their style, and lines that are labelled where they end."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ COLOURS = (
 )  # Okabe and Ito's, darker
 GREY = "0.45"
 LABEL_GAP = 0.062  # of the axes' height
-LABEL_LENGTH = 32
+LABEL_LENGTH = 40
 STYLE: Any = {
     "text.parse_math": False,  # labels are users' text
     "font.size": 9,
@@ -59,9 +59,18 @@ def in_percent(axis: Any) -> None:
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 
+def _distinct(lines: Sequence[Line]) -> list[Line]:
+    """Lines that would hide each other are one, with both labels."""
+    alike: dict[tuple[bytes, str], list[Line]] = {}
+    for line in lines:
+        alike.setdefault((np.array([line.x, line.y], float).tobytes(), line.style), []).append(line)
+    return [replace(own[0], label=", ".join(one.label for one in own)) for own in alike.values()]
+
+
 def draw_lines(axes: Any, lines: Sequence[Line]) -> None:
     """Call it last, since the labels are placed within the axes' limits as they then stand."""
     assert len(lines) <= MOST_LINES
+    lines = _distinct(lines)
     for line in reversed(lines):  # the first lies on top
         axes.plot(line.x, line.y, line.style, color=line.colour, lw=1.3, markersize=3)
     in_percent(axes.yaxis)

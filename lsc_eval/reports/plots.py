@@ -27,7 +27,7 @@ from lsc_eval.reports.drawing import (
 UNIT = (-0.03, 1.03)
 COLUMNS, PANEL_WIDTH, PANEL_HEIGHT = 3, 4.2, 3.0
 MAJORITY_BINS = 10
-FEWEST_ANSWERED = 0.05  # below this share, accuracy is a handful of questions
+FEWEST_ANSWERED = 0.1  # below this share, accuracy is a handful of questions
 
 
 def _intervals(axes: Any, rows: Sequence[tuple[str, Estimate, str]]) -> None:

@@ -197,5 +197,6 @@ def test_no_plot_has_over_six_lines_and_their_labels_stay_apart(tmp_path, monkey
         assert len([line for line in axes.lines if line.get_linestyle() != "None"]) == len(labels)
         heights = sorted(label.xyann[1] for label in labels)
         assert len(labels) <= 6 and (np.diff(heights) > 0.06).all() and not axes.get_legend()
-        covered |= {label.get_text() for label in labels if "coverage" in axes.get_title()}
+        if "coverage" in axes.get_title():
+            covered.update(name for label in labels for name in label.get_text().split(", "))
     assert len(covered) == 9
