@@ -6,6 +6,8 @@ Reading takes three steps, which `extraction.py` joins:
 2. Find the marks that state an answer: `markers.py`.
 3. Read the value: `formats.py` has one object for each format.
 
+`spans.py` says where in the response the value stands.
+
 `equivalence.py` sorts answers into classes, and `grading.py` compares them with references. Both
 compare expressions through `math.py`.
 """

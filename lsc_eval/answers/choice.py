@@ -4,9 +4,9 @@ import re
 from string import ascii_uppercase as LETTERS
 
 from lsc_eval.answers import number
-from lsc_eval.answers.markers import sentence_around
+from lsc_eval.answers.markers import sentence_around, sentence_span
 from lsc_eval.answers.text import clause, normalise, undecorated, words
-from lsc_eval.core.values import Question
+from lsc_eval.core.values import Question, Span
 
 _LEAD_IN = re.compile(
     r"^(?:(?:the |la |l'|die |a )?(?:option|choice|letter|answer|opción|opção|opzione|letra|lettre"
@@ -29,6 +29,7 @@ _MENTION = re.compile(
 )
 _IN_BOLD = re.compile(r"\b(?:is|are|be|go with|choose) \*\*([^*\n]+)\*\*")
 _FULL_WIDTH = str.maketrans("ＡＢＣＤＥＦＧＨＩＪ", "ABCDEFGHIJ")
+_TRAILING = " \n.*$\\]"
 _REJECTED = re.compile(r"\b(?:not|incorrect|wrong|false|neither|eliminat\w+|rules? out)\b|n't\b")
 
 
@@ -81,19 +82,39 @@ def read(content: str, question: Question) -> str | None:
 
 def last(text: str, question: Question) -> str | None:
     """The option that a response ends on, or else the only one that it asserts in bold."""
-    asserted = {
-        by_name(bold[1], question)
+    asserted = _in_bold(text, question)
+    return _ending(text, question) or (next(iter(asserted)) if len(asserted) == 1 else None)
+
+
+def last_passage(text: str, question: Question) -> Span:
+    """The line, sentence or bold words that `last` reads."""
+    if not _ending(text, question):
+        return next(iter(_in_bold(text, question).values()), (0, 0))
+    text = text.rstrip(_TRAILING)
+    line = text[-2000:].rpartition("\n")[2]
+    if _is_an_option(undecorated(line)):
+        return len(text) - len(line), len(text)
+    return sentence_span(text, len(text))
+
+
+def _in_bold(text: str, question: Question) -> dict[str, Span]:
+    return {
+        letter: bold.span(1)
         for bold in list(_IN_BOLD.finditer(text))[-20:]
         if not _REJECTED.search("".join(sentence_around(text, bold.start())))
-    } - {None}
-    return _ending(text, question) or (asserted.pop() if len(asserted) == 1 else None)
+        and (letter := by_name(bold[1], question))
+    }
+
+
+def _is_an_option(line: str) -> bool:
+    return bool(_SET_OFF.match(line)) and line.lstrip("(")[0].isupper()
 
 
 def _ending(text: str, question: Question) -> str | None:
     """The one option that the last sentence names or ends on, unless it rejects it."""
-    text = text.rstrip(" \n.*$\\]")
+    text = text.rstrip(_TRAILING)
     earlier, _, line = text[-2000:].rpartition("\n")
-    if _SET_OFF.match(line := undecorated(line)) and line.lstrip("(")[0].isupper():
+    if _is_an_option(line := undecorated(line)):
         others = re.search(r"^\W*[A-Z][.):]", earlier, re.MULTILINE)
         return None if others else by_name(line, question)
     sentence = sentence_around(text, len(text))[0]

@@ -6,9 +6,9 @@ from fractions import Fraction
 from functools import lru_cache
 
 from lsc_eval.answers import number
-from lsc_eval.answers.markers import MAX_ANSWER, sentence_around
+from lsc_eval.answers.markers import MAX_ANSWER, sentence_span
 from lsc_eval.answers.text import undecorated
-from lsc_eval.core.values import Question
+from lsc_eval.core.values import Question, Span
 
 _FUNCTIONS = "sqrt|cbrt|pi|sin|cos|tan|cot|sec|csc|log|ln|exp"
 _DELIMITED = r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$(?!\d[\d,.]* [a-z]{2})([^$\n]+)\$"
@@ -23,6 +23,7 @@ _EXPRESSION = re.compile(
     rf"{_DELIMITED}|((?:{_PIECE})(?:,? ?(?! ?\([A-Za-z]{{2,}}[ )]| ?a [a-z]{{2}})(?:{_PIECE}))*)",
     re.DOTALL,
 )
+_DISPLAY = re.compile(r"(?:\\\[(?:(?!\\\[).)*\\\]|\$\$[^$]+\$\$)$", re.DOTALL)
 _AND = re.compile(r"\s*(?:,|,?\s*(?:and|or))\s*")
 _BETWEEN_BOXES = re.compile(
     r"(?:[-,，、]|,?(?:and|or|und|oder|et|ou|[yoe](?!=)|и|или|和|或|と))"
@@ -167,14 +168,19 @@ def read(content: str, question: Question) -> str | None:
     return number.read(text, question) or (text if text.isalpha() and text.isascii() else None)
 
 
+def last_passage(text: str, question: Question) -> Span:
+    """The last displayed formula or sentence that has maths."""
+    if not (end := re.search(r"\d|\$|[)\]]\\", text[::-1])):
+        return 0, 0
+    at = len(text) - end.start()
+    display = _DISPLAY.search(text, max(0, at - MAX_ANSWER), at)
+    return display.span() if display else sentence_span(text, at)
+
+
 def last(text: str, question: Question) -> str | None:
     """The last expression that is more than a variable's name or a part of the question."""
-    if not (end := re.search(r"\d|\$|[)\]]\\", text[::-1])):
-        return None
-    at = len(text) - end.start()
-    display = re.search(r"(?s)(\\\[(?:(?!\\\[).)*\\\]|\$\$[^$]+\$\$)$", text[:at][-MAX_ANSWER:])
-    before, after = sentence_around(text, at)
-    sentence = display[0] if display else (before + after).replace("**", "")
+    sentence = text[slice(*last_passage(text, question))]
+    sentence = sentence if _DISPLAY.fullmatch(sentence) else sentence.replace("**", "")
     found = [x for x in _expressions(sentence) if not sentence.endswith("not ", 0, x[0])]
     found = [x for x in found if not re.fullmatch(r"[A-Za-z](?:_\w)?", x[2])] or found
     new = [x for x in found if not number.repeats(x[2], sentence[: x[0]], question)]

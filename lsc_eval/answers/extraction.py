@@ -2,9 +2,9 @@
 
 import re
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from lsc_eval.answers import choice, expression, number
+from lsc_eval.answers import choice, expression, number, spans
 from lsc_eval.answers.formats import FORMATS, Format
 from lsc_eval.answers.markers import (
     ASIDE,
@@ -16,8 +16,8 @@ from lsc_eval.answers.markers import (
     marks,
     opens_a_list,
 )
-from lsc_eval.answers.thinking import visible
-from lsc_eval.core.values import Candidate, Question
+from lsc_eval.answers.thinking import in_whole, visible
+from lsc_eval.core.values import AnswerReader, Candidate, Question, Span
 
 FALLBACK = "fallback"
 _CORRECTION = re.compile(r"\b(?:wait|actually|mistake|correction|instead|oops|sorry)\b", re.I)
@@ -32,10 +32,12 @@ class Answer:
     """A response's answer, and the kind of mark that it came from.
 
     The kinds are box, tag, json, hashes, assignment, phrase, pattern, filter, bare and fallback.
+    `span` is where the answer was read in the response, if that is known.
     """
 
     value: str
     mark: str
+    span: Span | None = field(default=None, compare=False)
 
 
 def find_answer(candidate: Candidate, question: Question) -> Answer | None:
@@ -44,18 +46,31 @@ def find_answer(candidate: Candidate, question: Question) -> Answer | None:
         return None
     if candidate.language:
         question = replace(question, language=candidate.language)
-    response, form = visible(candidate.text, question), FORMATS[question.answer_format]
+    response = visible(candidate.text, question)
+    answer = _answer_in(response, question, candidate.cut)
+    if answer and answer.span and len(response) != len(candidate.text):
+        return Answer(answer.value, answer.mark, in_whole(candidate.text, answer.span))
+    return answer
+
+
+def _answer_in(response: str, question: Question, cut: bool) -> Answer | None:
     if question.reader:
-        return Answer(value, "filter") if (value := question.reader(response)) else None
+        return _by_filter(response, question.reader)
     if question.answer_pattern is not None:
         return _by_pattern(response, question)
-    if (answer := _marked(response, question, candidate.cut)) or candidate.cut:
+    if (answer := _marked(response, question, cut)) or cut:
         return answer
-    response = response.strip()
-    if value := _opening(response, form, question):
-        return Answer(value, "bare")
-    value = form.last(_without_remarks(response), question) or form.last(response, question)
-    return Answer(value, FALLBACK) if value else None
+    form, text = FORMATS[question.answer_format], response.strip()
+    indent = len(response) - len(response.lstrip())
+    if value := _opening(text, form, question):
+        line = indent, indent + len(text.partition("\n")[0])
+        return Answer(value, "bare", spans.in_statement(response, line, value))
+    for prose in (_without_remarks(text), text):
+        if value := form.last(prose, question):
+            start, end = form.passage(prose, question)
+            span = spans.in_prose(response, (indent + start, indent + end), value)
+            return Answer(value, FALLBACK, span)
+    return None
 
 
 def extract(candidate: Candidate, question: Question) -> str | None:
@@ -90,13 +105,22 @@ def reference_answer(reference: str, question: Question) -> str | None:
     return None if kind == "choice" else form.boxed(text, question)
 
 
+def _by_filter(response: str, reader: AnswerReader) -> Answer | None:
+    """A filter does not say where it read, so only a value that occurs once has a span."""
+    if not (value := reader(response)):
+        return None
+    start, end = spans.in_prose(response, (0, len(response)), value)
+    known = response[start:end] != response.strip() or response.strip() == value
+    return Answer(value, "filter", (start, end) if known else None)
+
+
 def _by_pattern(response: str, question: Question) -> Answer | None:
     """The last match of the question's own pattern, or that match's group."""
     for match in deque(re.finditer(question.answer_pattern or "", response), 1):
-        found = next((group for group in match.groups() if group is not None), match[0])
-        found, form = found[:MAX_ANSWER].strip(), FORMATS[question.answer_format]
+        group = next((n for n, text in enumerate(match.groups(), 1) if text is not None), 0)
+        found, form = match[group][:MAX_ANSWER].strip(), FORMATS[question.answer_format]
         if value := form.boxed(found, question) or form.last(found, question):
-            return Answer(value, "pattern")
+            return Answer(value, "pattern", spans.in_statement(response, match.span(group), value))
     return None
 
 
@@ -107,22 +131,31 @@ def _marked(response: str, question: Question, cut: bool) -> Answer | None:
     for mark in marks(response, cut):
         if mark.rank <= best_rank:
             continue
-        value, rank = _read(mark, response, question)
+        is_listed = mark.kind == "box" and FORMATS[question.answer_format].symbolic
+        whole = _with_its_boxes(mark, response) if is_listed else mark
+        value, rank = _read(whole, response, question)
         if value is None or rank <= best_rank:
             continue
         if best and _CORRECTION.search(response, mark.end, best_start):
             break
-        best, best_rank, best_start = Answer(value, mark.kind), rank, mark.start
+        best = Answer(value, mark.kind, _span(whole, response, value))
+        best_rank, best_start = rank, mark.start
         if rank == FIELD:
             break
     return best
+
+
+def _span(mark: Mark, response: str, value: str) -> Span:
+    start = response.rfind(mark.content, mark.start, mark.end)
+    if start < 0:  # the content was unescaped, or joined from several boxes
+        return mark.start, mark.end
+    return spans.in_statement(response, (start, start + len(mark.content)), value)
 
 
 def _read(mark: Mark, response: str, question: Question) -> tuple[str | None, int]:
     """A mark's value, and its rank: lower if the value had to be looked for in a sentence."""
     form, content = FORMATS[question.answer_format], mark.content
     if mark.kind == "box":
-        content = _with_its_boxes(mark, response) if form.symbolic else content
         return form.boxed(content, question), mark.rank
     if mark.heading:
         value = form.bare(content, question)
@@ -152,15 +185,17 @@ def _is_working(mark: Mark, response: str) -> bool:
     return len(words) > 2 or bool(re.search(r"\d.*=", mark.content))
 
 
-def _with_its_boxes(last: Mark, response: str) -> str:
-    """The contents of a box and of those listed with it: "\\boxed{2} and \\boxed{7}"."""
+def _with_its_boxes(last: Mark, response: str) -> Mark:
+    """A box and those listed with it, as one mark: "\\boxed{2} and \\boxed{7}"."""
     start = max(0, last.start - MAX_ANSWER)
     before, values = response[start : last.start], [last.content]
     for box in boxes(before):
         if box.end > len(before) or not expression.joins(before[box.end :]):
             break
         before, values = before[: box.start], [box.content, *values]
-    return expression.listed(values) if len(values) > 1 else last.content
+    if len(values) == 1:
+        return last
+    return last._replace(start=start + len(before), content=expression.listed(values))
 
 
 def _without_remarks(response: str) -> str:

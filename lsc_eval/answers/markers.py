@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from lsc_eval.core.values import Span
+
 MAX_ANSWER = 1000  # characters; it also keeps every search linear in the response's length
 MAX_MARKS = 200
 
@@ -118,6 +120,11 @@ def sentence_around(text: str, position: int) -> tuple[str, str]:
     before = _SENTENCE_END.split(text[max(0, position - 300) : position] + digit)[-1]
     before = before.removesuffix(digit)
     return before, _SENTENCE_END.split(text[position : position + 300], 1)[0]
+
+
+def sentence_span(text: str, position: int) -> Span:
+    before, after = sentence_around(text, position)
+    return position - len(before), position + len(after)
 
 
 def opens_a_list(text: str) -> bool:
@@ -245,7 +252,8 @@ def _reversed(text: str, match: re.Match[str], cut: bool) -> Mark | None:
     an_option = re.search(r"(?i:option|choice|answer)[ *]+\(?[A-Z]|^\W*[A-Z]\W*$", before)
     if "the" not in match[0] and not an_option:
         return None
-    return Mark("phrase", match.start(), match.end(), value[1], ASIDE)
+    start = match.start() - len(before) + value.start(1)
+    return Mark("phrase", start, start + len(value[1]), value[1], ASIDE)
 
 
 _BOX = re.compile(r"\\(?:boxed|fbox)\s{0,3}(?:\{|(?<=\s)(?=[^\s{]))")

@@ -9,10 +9,10 @@ from functools import cache
 from babel import UnknownLocaleError
 from babel.numbers import get_decimal_symbol
 
-from lsc_eval.answers.markers import sentence_around
+from lsc_eval.answers.markers import sentence_span
 from lsc_eval.answers.text import clause, undecorated
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.values import Question
+from lsc_eval.core.values import Question, Span
 
 MAX_DIGITS = 100
 _SMALL = (
@@ -232,12 +232,17 @@ def repeats(value: str, before: str, question: Question) -> bool:
     return bool(_CONTEXT.search(before[-20:]) and re.search(given, question.text))
 
 
+def last_passage(text: str, question: Question) -> Span:
+    """The last sentence that has a number."""
+    end = re.search(r"\d", text[::-1])
+    return sentence_span(text, len(text) - end.end()) if end else (0, 0)
+
+
 def last(text: str, question: Question) -> str | None:
     """The result in the last sentence that has a number: a bold one, or else the last new one."""
-    if not (end := re.search(r"\d", text[::-1])):
+    if not (sentence := _ascii(_in_full(text[slice(*last_passage(text, question))]))):
         return None
     mark = decimal_mark(question.language)
-    sentence = _ascii(_in_full("".join(sentence_around(text, len(text) - end.end()))))
     matches = [
         match
         for match in _token(mark).finditer(sentence)

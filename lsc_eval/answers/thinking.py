@@ -3,7 +3,7 @@
 import re
 
 from lsc_eval.answers.turn import own_turn, quoted
-from lsc_eval.core.values import Question
+from lsc_eval.core.values import Question, Span
 
 OPEN, CLOSE = "<think>", "</think>"
 BLOCKS = {
@@ -62,6 +62,20 @@ def visible(text: str, question: Question | None = None) -> str:
     if "<" in text or "[" in text or "◁" in text or text.startswith("analysis"):
         text = "\n".join(text[start:end] for start, end in _spans(text) if start < end)
     return own_turn(text, question)
+
+
+def in_whole(text: str, span: Span) -> Span:
+    """Where a span of `visible(text)` lies in the text itself."""
+    kept = [(start, end) for start, end in _spans(text) if start < end]
+
+    def moved(position: int) -> int:
+        for start, end in kept:
+            if position <= end - start:
+                return start + position
+            position -= end - start + 1
+        return len(text)
+
+    return moved(span[0]), moved(span[1])
 
 
 def visible_start(text: str) -> int | None:

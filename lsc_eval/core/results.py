@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lsc_eval.core.values import Candidate, Question, Reference
+from lsc_eval.core.values import Candidate, Question, Reference, Span
 
 Scores = Mapping[str, Any]
 """A response's metrics by name. A missing name does not apply, and None is unscored."""
@@ -48,7 +48,7 @@ class Similarities:
 class Result:
     """One question, evaluated. The sequences from `answers` to `metrics` follow `candidates`.
 
-    A mark is the kind of statement that an answer was read from.
+    A mark is the kind of statement that an answer was read from, and a span is where.
     """
 
     task: str
@@ -63,6 +63,7 @@ class Result:
     metrics: Sequence[Scores]
     choices: Sequence[Choice]
     similarities: Mapping[str, Similarities] = field(default_factory=dict)
+    spans: Sequence[Span | None] = ()
 
     @property
     def chosen(self) -> set[int]:

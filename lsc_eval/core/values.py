@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 AnswerFormat = Literal["number", "math", "choice", "text", "code", "none"]
 AnswerReader = Callable[[str], str | None]
+Span = tuple[int, int]
+"""The start and end of a stretch of text, in characters."""
 Turns = tuple[tuple[str, str], ...]
 """A dialogue, as (role, content) pairs."""
 

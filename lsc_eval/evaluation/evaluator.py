@@ -164,6 +164,7 @@ class Evaluator:
             candidates=list(map(_without_tokens, given.candidates)),
             answers=pool.answers,
             marks=pool.marks,
+            spans=pool.spans,
             classes=pool.classes,
             metrics=[{} for _ in pool.candidates],
             choices=[choice for choice, _ in chosen],

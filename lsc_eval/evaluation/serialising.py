@@ -41,6 +41,7 @@ def candidates_line(result: Result) -> Json:
         "paths": [c.path for c in candidates if c.path],
         "languages": [c.language for c in candidates if c.path],
         "errors": any(c.error for c in candidates) and [c.error for c in candidates],
+        "spans": any(result.spans) and [span and list(span) for span in result.spans],
     }
     return _identity(result) | {
         "question": question.text,
@@ -106,6 +107,7 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         line["metrics"],
         [Choice(**{k: v for k, v in row.items() if k in fields}) for row in selections],
         {label: Similarities(**found) for label, found in line["similarities"].items()},
+        [span and tuple(span) for span in line.get("spans", absent)],
     )
 
 

@@ -53,6 +53,7 @@ class Pool:
     prompts: Sequence[Prompt] = ()
     marks: Sequence[str | None] = ()
     timeouts: int = 0  # comparisons of answers that ran out of time
+    spans: Sequence[tuple[int, int] | None] = ()  # where each answer was read
 
     @classmethod
     def of(
@@ -64,6 +65,7 @@ class Pool:
         marks = [answer.mark if answer else None for answer in found]
         classes = classify(answers, question.answer_format)
         rest: dict[str, Any] = {"prompts": prompts, "marks": marks, "timeouts": classes.timeouts}
+        rest["spans"] = [answer.span if answer else None for answer in found]
         return cls(question, candidates, answers, classes.of, **rest)
 
     def __len__(self) -> int:
@@ -89,7 +91,7 @@ class Pool:
         def kept(values: Sequence[Any]) -> Any:
             return [values[i] for i in indices] if len(values) else ()
 
-        names = ("candidates", "answers", "classes", "outputs", "prompts", "marks")
+        names = ("candidates", "answers", "classes", "outputs", "prompts", "marks", "spans")
         return replace(
             self,
             embeddings=None if self.embeddings is None else self.embeddings[list(indices)],
