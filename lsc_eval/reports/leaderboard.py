@@ -60,7 +60,7 @@ def write_reports(folder: Path) -> list[Summary]:
     (folder / "leaderboard.md").write_text(
         "\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8"
     )
-    write_page(folder, {s.run.info.run: f"{s.run.title}: {s.run.info.model}" for s in main})
+    write_page(folder, main)
     if any("pass@1" in summary.metrics for summary in summaries):
         exports.write_programs(folder)
     return main

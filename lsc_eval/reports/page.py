@@ -1,45 +1,106 @@
-"""One self-contained HTML page for reading each question's candidates and choices."""
+"""One self-contained HTML page for reading each question's responses and choices."""
 
 import heapq
 import json
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from lsc_eval.core.results import Result
+from lsc_eval.analysis.summary import COSTS, Summary
+from lsc_eval.answers.extraction import find_answer
+from lsc_eval.core.results import Choice, Result
+from lsc_eval.core.values import Span
 from lsc_eval.evaluation.folder import read_results
-from lsc_eval.evaluation.serialising import candidates_line
+from lsc_eval.reports import typesetting
+from lsc_eval.reports.markdown import figure
+
+Json = dict[str, Any]
 
 MAX_CHARACTERS = 30 * 2**20
-FIELDS = ("run", "id", "seed", "question", "reference", "responses", "answers", "classes", "cut")
+MAX_MATHML = 30 * 2**20
+MAX_METRICS = 3
 
 
-def disagree(result: Result) -> bool:
-    """Whether selectors chose different classes or, where there are none, different texts."""
-    classes, candidates = result.classes, result.candidates
-    return (
-        len({candidates[i].text if classes[i] is None else classes[i] for i in result.chosen}) > 1
-    )
+def _outcome(result: Result, choice: Choice) -> Any:
+    """Choices differ by their class or, without one, by their text. So do right and wrong."""
+    assert choice.index is not None
+    group = result.classes[choice.index]
+    return result.candidates[choice.index].text if group is None else group, choice.correct
 
 
-def _entry(result: Result) -> dict[str, Any]:
-    line = candidates_line(result)
+def _spans(result: Result) -> Iterator[Span | None]:
+    """Folders of earlier releases hold none. There, an answer that is read alike today has one."""
+    if any(result.spans) or not any(result.answers):
+        yield from result.spans or [None] * len(result.answers)
+        return
+    for candidate, answer in zip(result.candidates, result.answers, strict=True):
+        found = find_answer(candidate, result.question) if answer else None
+        yield found.span if found and found.value == answer else None
+
+
+def _responses(result: Result, deciding: Sequence[str]) -> Iterator[Json]:
+    metric, reference = result.deciding_metric(deciding), result.reference
+    for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
+        scores = result.metrics[index]
+        verdict = scores.get(metric) if metric else None
+        facts = {
+            "answer": result.answers[index],
+            "span": span,
+            "guessed": result.marks[index] == "fallback" or None,
+            "group": result.classes[index],
+            "right": None if verdict is None else verdict >= 0.5,
+            "label": reference.classes[index] if reference.classes else None,
+            "reward": candidate.reward,
+            "tokens": candidate.token_count,
+            "path": candidate.path,
+            "cut": candidate.cut or None,
+            "failed": candidate.failed or None,
+            "error": candidate.error,
+            "metrics": {
+                name: round(value, 3)
+                for name, value in scores.items()
+                if isinstance(value, int | float)
+                and name != "consistency"
+                and (name != metric or value not in (0, 1))
+            }
+            or None,
+        }
+        yield {"text": candidate.text} | {k: v for k, v in facts.items() if v is not None}
+
+
+def _entry(result: Result, deciding: Sequence[str]) -> Json:
+    question, outcomes = result.question, dict[Any, int]()
+    choices = [
+        {name: getattr(choice, name) for name in ("selector", "index", "confidence", "fallback")}
+        | {"outcome": outcomes.setdefault(_outcome(result, choice), len(outcomes))}
+        for choice in result.choices
+        if choice.index is not None
+    ]
     return {
-        name: line.get(name) for name in (*FIELDS, "failed", "paths", "metrics", "similarities")
-    } | {
-        "choices": [[c.selector, c.index, c.confidence] for c in result.choices],
-        "disagree": disagree(result),
+        "run": result.run,
+        "id": question.id,
+        "seed": result.seed,
+        "text": question.text,
+        "options": question.choices,
+        "format": question.answer_format,
+        "short": question.has_short_answer,
+        "references": result.reference.accepted,
+        "labelled": bool(result.reference.labels),
+        "responses": list(_responses(result, deciding)),
+        "choices": choices,
+        "disagree": len(outcomes) > 1,
+        "similarities": [[name, vars(found)] for name, found in result.similarities.items()],
     }
 
 
-def _fitting(results: Iterable[Result]) -> tuple[list[dict[str, Any]], int]:
-    """The entries that fit, and the count of all. Disagreements go first, and the runs in turn."""
+def _fitting(entries: Iterable[Json]) -> list[Json]:
+    """Disagreements go first, and the runs in turn."""
     turns, size = Counter[tuple[str, bool]](), 0
-    kept: list[tuple[bool, int, int, int, dict[str, Any]]] = []  # a heap, least wanted first
-    for place, entry in enumerate(map(_entry, results)):
+    kept: list[tuple[bool, int, int, int, Json]] = []  # a heap, least wanted first
+    for place, entry in enumerate(entries):
         kind = entry["run"], entry["disagree"]
         turns[kind] += 1
         if (length := len(json.dumps(entry))) <= MAX_CHARACTERS:
@@ -47,13 +108,92 @@ def _fitting(results: Iterable[Result]) -> tuple[list[dict[str, Any]], int]:
             size += length
         while size > MAX_CHARACTERS:
             size -= heapq.heappop(kept)[3]
-    return [item[4] for item in sorted(kept, key=lambda item: -item[2])], turns.total()
+    return [item[4] for item in sorted(kept, key=lambda item: -item[2])]
 
 
-def write_page(folder: Path, titles: Mapping[str, str]) -> None:
-    entries, total = _fitting(result for result in read_results(folder) if result.run in titles)
-    loader = PackageLoader("lsc_eval.reports")
-    template = Environment(loader=loader, autoescape=True).get_template("page.html")
-    # The titles as pairs, since the template would sort a mapping.
-    data = {"titles": list(titles.items()), "total": total, "questions": entries}
-    template.stream(data=data).dump(str(folder / "questions.html"), encoding="utf-8")
+class _Maths:
+    """The page's MathML, each formula once. Formulas beyond its limit stay LaTeX."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+        self._size = 0
+
+    def add_to(self, entry: Json) -> None:
+        if entry["format"] == "code":
+            return
+        entry["maths"] = self._places(entry["text"])
+        values = [*entry["references"], *entry["options"]]
+        for response in entry["responses"]:
+            text, answer = response["text"], response.get("answer")
+            is_bare = entry["format"] == "math" and text.strip() == answer
+            if places := self._places(text, response.get("span"), is_bare):
+                response["maths"] = places
+            values += [answer] if answer else []
+        found = ((value, self._places(value, None, True)) for value in dict.fromkeys(values))
+        entry["values"] = [(value, places) for value, places in found if places]
+
+    def _places(self, text: str, answer: Span | None = None, is_bare: bool = False) -> list[Any]:
+        """Each formula's start, end and number."""
+        places = []
+        for formula in typesetting.bare(text) if is_bare else typesetting.formulas(text):
+            if self._size > MAX_MATHML:
+                break
+            if markup := typesetting.mathml(text, formula, answer):
+                self._size += 0 if markup in self.numbers else len(markup)
+                places.append((*formula.whole, self.numbers.setdefault(markup, len(self.numbers))))
+        return places
+
+
+def _run(summary: Summary, brought: set[str]) -> Json:
+    """A run's heading and its overall scores, as the leaderboard prints them."""
+    run, info = summary.run, summary.run.info
+    names = dict.fromkeys([summary.headline, *summary.metrics])
+    metrics = [name for name in names if name not in COSTS and name in summary.metrics]
+    metrics = metrics[:MAX_METRICS]
+    rows = [
+        [selector, *(figure(summary.rows.get((selector, metric))) for metric in metrics)]
+        for selector in (*info.selectors, "random", "oracle")
+    ]
+    return {
+        "key": info.run,
+        "title": f"{run.title}: {info.model}",
+        "questions": len(set(run.ids)),
+        "entries": len(run.ids),
+        "seeds": len(run.infos),
+        "samples": run.num_samples,
+        "selectors": list(info.selectors),
+        "metrics": [[name, info.judges.get(name), info.metrics.get(name)] for name in metrics],
+        "scores": rows if metrics else [],
+        "brought": sorted(brought),
+    }
+
+
+def _brought(result: Result) -> Mapping[str, Any]:
+    """What came with the input, and so needs a word of explanation."""
+    return {
+        "correct": result.reference.labels,
+        "labels": result.reference.classes,
+        "scores": any(candidate.reward is not None for candidate in result.candidates),
+    }
+
+
+def write_page(folder: Path, summaries: Sequence[Summary]) -> None:
+    infos = {summary.run.info.run: summary.run.info for summary in summaries}
+    brought = defaultdict[str, set[str]](set)
+
+    def entries() -> Iterator[Json]:
+        for result in read_results(folder):
+            if result.run in infos:
+                brought[result.run].update(k for k, given in _brought(result).items() if given)
+                yield _entry(result, infos[result.run].deciding)
+
+    questions, maths = _fitting(entries()), _Maths()
+    for entry in sorted(questions, key=lambda entry: not entry["disagree"]):
+        maths.add_to(entry)
+    runs = [_run(summary, brought[summary.run.info.run]) for summary in summaries]
+    environment = Environment(loader=PackageLoader("lsc_eval.reports"), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").stream(
+        data={"runs": runs, "questions": questions, "maths": list(maths.numbers)}
+    )
+    page.dump(str(folder / "questions.html"), encoding="utf-8")
