@@ -300,6 +300,11 @@ def boxes(text: str) -> Iterator[Mark]:
     return filter(None, (_box(text, match, False) for match in matches))
 
 
+def box_at(text: str, start: int) -> Mark | None:
+    match = _BOX.match(text, start)
+    return match and _box(text, match, False)
+
+
 def unwrap_boxes(text: str) -> str:
     """The text with each box replaced by its content."""
     edge = len(text)

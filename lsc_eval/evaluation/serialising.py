@@ -107,7 +107,7 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         line["metrics"],
         [Choice(**{k: v for k, v in row.items() if k in fields}) for row in selections],
         {label: Similarities(**found) for label, found in line["similarities"].items()},
-        [span and tuple(span) for span in line.get("spans", absent)],
+        spans=[span and tuple(span) for span in line.get("spans", absent)],
     )
 
 

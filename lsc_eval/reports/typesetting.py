@@ -6,27 +6,32 @@ from typing import NamedTuple
 
 from math_core import LatexError, LatexToMathML
 
-from lsc_eval.answers.markers import boxes
+from lsc_eval.answers.markers import box_at
 from lsc_eval.core.values import Span
 
-MAX_FORMULA = 2000  # characters; it also keeps the search linear in the text's length
+MAX_FORMULA = 2000  # characters
+MAX_UNCLOSED = 100  # openings in one text, after which its model is taken to be in a loop
 
 _BODY = rf"(?:[^\\]|\\.){{1,{MAX_FORMULA}}}?"
+_ENVIRONMENT = r"(?:align(?:ed)?|equation|eqnarray|gather|multline|array|cases|\w?matrix)\*?"
 _OPENING = re.compile(r"```|`|\\[\\$(\[]|\$\$?|\\begin\{|\\(?:boxed|fbox)\{")
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _FORMULA = re.compile(
     rf"\\\[(?P<block>{_BODY})\\\]|\$\$(?P<dollars>{_BODY})\$\$|\\\((?P<inline>{_BODY})\\\)"
-    rf"|(?P<environment>\\begin\{{(?P<name>\w+\*?)\}}{_BODY}\\end\{{(?P=name)\}})"
+    rf"|(?P<environment>\\begin\{{(?P<name>{_ENVIRONMENT})\}}{_BODY}\\end\{{(?P=name)\}})"
     rf"|(?<!\d)\$(?P<dollar>(?:[^\\$\n]|\\.){{1,{MAX_FORMULA}}})\$(?!\d)",
     re.DOTALL,
 )
 _TEXT = re.compile(r"\\(?:text\w*|mbox|mathrm)\s*\{[^{}]*\}")
-_PROSE = re.compile(r"(?<!\S)(?!sin|cos|tan|log|mod)[^\W\d_]{3,}[.,:]?(?!\S)|^\d.*[\s(*/+=-]$")
+_WORD = r"(?!sin|cos|tan|log|mod)[^\W\d_A-Z]{2,}[.,:;?]?"
+_WORDS = re.compile(rf"(?<!\S){_WORD}(?: {_WORD})+(?!\S)")
+_PRICE = re.compile(rf"^[\d.].*[\s(*/+=-]$|^[^\\^_]*\s{_WORD}\s[^\\^_]*$")
 _LATEX = re.compile(r"\\[a-zA-Z]|\^")
 # With these a formula could hide its own text, imitate the answer's mark, or grow without end.
-_REFUSED = re.compile(r"\\[a-zA-Z]*(?:color|phantom|command|def|let|lap|label|Declare)")
+_REFUSED = re.compile(r"\\(?:[a-z]*(?:color|phantom|command|def)|[a-z]*[lrc]lap|let|label|Declare)")
 _COLOURED, _MARKED = r"{\color[RGB]{1,2,3}%s}", '<mrow style="color:#010203;">'
-_CONVERTER = LatexToMathML(fancy_error=False, macros={"mbox": r"\text"})
+_MACROS = dict.fromkeys(("mbox", "textnormal"), r"\text") | {"dotsb": r"\cdots", "dotsm": r"\cdots"}
+_CONVERTER = LatexToMathML(fancy_error=False, macros=_MACROS)
 
 
 class Formula(NamedTuple):
@@ -39,32 +44,37 @@ class Formula(NamedTuple):
 
 def formulas(text: str) -> Iterator[Formula]:
     """Outside code. Two prices in one line are no formula."""
-    at = 0
-    while opening := _OPENING.search(text, at):
+    at = unclosed = 0
+    while unclosed < MAX_UNCLOSED and (opening := _OPENING.search(text, at)):
         start, at = opening.span()
         if code := _CODE.match(text, start):
             at = code.end()
         elif found := _formula_at(text, start):
             yield found
             at = found.whole[1]
+        else:
+            unclosed += opening[0] not in ("$", "\\$", "\\\\", "`")
 
 
 def _formula_at(text: str, start: int) -> Formula | None:
-    if text.startswith(("\\boxed", "\\fbox"), start):
-        box = next((box for box in boxes(text[start : start + MAX_FORMULA]) if not box.start), None)
-        return box and Formula((start, start + box.end), (start, start + box.end))
+    if box := box_at(text, start):
+        return Formula((start, box.end), (start, box.end))
     if not (match := _FORMULA.match(text, start)) or not (kind := match.lastgroup):
         return None
-    if kind == "dollar" and _PROSE.search(_TEXT.sub("x", match[kind])):
+    if kind == "dollar" and (_PRICE.search(match[kind]) or _is_prose(match[kind])):
         return None
     return Formula(match.span(), match.span(kind), kind not in ("inline", "dollar"))
+
+
+def _is_prose(latex: str) -> bool:
+    return bool(_WORDS.search(_TEXT.sub("x", latex)))
 
 
 def bare(text: str) -> list[Formula]:
     """An answer or a reference, which may be LaTeX without delimiters."""
     whole = 0, len(text)
     if _LATEX.search(text) and not re.search(r"(?<!\\)\$|\\[(\[]", text):
-        return [] if _PROSE.search(_TEXT.sub("x", text)) else [Formula(whole, whole)]
+        return [] if _is_prose(text) else [Formula(whole, whole)]
     return list(formulas(text))
 
 

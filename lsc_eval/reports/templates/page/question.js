@@ -62,13 +62,21 @@ function card(question, index) {
   return element;
 }
 
-// A long response opens at its answer.
-function scrollToMarks(cards) {
-  const moves = cards.map(card => card.querySelector(".text")).map(text => {
-    const mark = text.querySelector("mark, .answer")?.getBoundingClientRect();
-    return [text, mark ? mark.top - text.getBoundingClientRect().top - text.clientHeight * 0.7 : 0];
+// A long response opens at its answer, and says that there is more.
+function fitTexts(cards) {
+  const texts = cards.map(card => card.querySelector(".text")).filter(text => text.scrollHeight > text.clientHeight + 2);
+  const distances = texts.map(text => (text.querySelector("mark, .answer") ?? text).getBoundingClientRect().top
+    - text.getBoundingClientRect().top - text.clientHeight * 0.7);
+  texts.forEach((text, n) => {
+    const button = make("button", "small", "Show all of this response");
+    button.addEventListener("click", () => {
+      text.classList.replace("part", "whole");
+      button.remove();
+    });
+    text.classList.add("part");
+    text.after(button);
+    text.scrollTop = distances[n];
   });
-  for (const [text, distance] of moves) text.scrollTop = distance;
 }
 
 function choicesTable(question) {
@@ -96,7 +104,7 @@ function showQuestion(question, navigation) {
     const added = order.splice(0, cards.hasChildNodes() ? 5 * AT_ONCE : Math.max(AT_ONCE, chosen.size))
       .map(index => card(question, index));
     cards.append(...added);
-    scrollToMarks(added);
+    fitTexts(added);
     more.textContent = `Show more responses (${order.length} left)`;
     more.hidden = !order.length;
   }

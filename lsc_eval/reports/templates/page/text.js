@@ -47,10 +47,12 @@ function typeset(text, maths = [], span = [0, 0]) {
     nodes.push(slice(at, start), start < stop && make("mark", "", slice(start, stop)), slice(stop, end));
   }
   for (const [start, end, number] of byId("source").checked ? [] : maths) {
-    plain(start);
-    const math = formula(number);
+    const math = formula(number), block = math.getAttribute("display") === "block";
+    let before = start;
+    while (block && before > at && characters[before - 1] === " ") before--;
+    plain(before);
     nodes.push(from < end && start < to && !math.querySelector(".answer") ? make("mark", "", math) : math);
-    at = end;
+    at = end + (block && characters[end] === "\n");  // a displayed formula ends its own line
   }
   plain(characters.length);
   return nodes;
