@@ -131,7 +131,7 @@ def test_it_has_a_heading_the_overall_scores_and_a_key(page):
     assert [row[0] for row in rows] == ["vanilla", "sc", "best_of_n", "random", "oracle"]
     # Each selector is right on 3 of 5 questions, 8 of 15 responses are, and 4 questions have one.
     assert [row[1].split()[0] for row in rows] == ["60.0", "60.0", "60.0", "53.3", "80.0"]
-    assert rows[0][1] == "60.0 (14.7, 94.7)"  # Clopper and Pearson's, for 3 of 5
+    assert rows[0][1].split() == ["60.0", "(14.7,", "94.7)"]  # Clopper and Pearson's, for 3 of 5
     assert texts(page, ".row:nth-child(1) .verdict") == ["✗ 1: vanilla", "✓ 2: sc, best_of_n"]
     colour = "element => getComputedStyle(element).backgroundColor"
     for kind in (".right", ".wrong"):
@@ -253,7 +253,7 @@ def test_the_answer_is_marked_where_it_was_read(page):
     assert texts(page, f"{response(1)} .flag") == ["guessed"]
     box, mark = (page.locator(f"{response(3)} {x}").bounding_box() for x in (".text", "mark"))
     assert box["y"] < mark["y"] < box["y"] + box["height"] < box["y"] + 400
-    page.click("text=Show all of this response")
+    page.click("text=Show the whole text")
     assert page.locator(f"{response(3)} .text").bounding_box()["height"] > 2000
 
 

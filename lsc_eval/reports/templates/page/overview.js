@@ -6,6 +6,8 @@ const MEANINGS = new Map([
   ["pass@1", "the program passes the tests"],
 ]);
 
+const unbroken = figure => figure.replace(/(?<=\([\d.]+,) /, "\u00a0");  // an interval stays on one line
+
 function scores(run) {
   if (!run.scores.length) return [make("p", "", "Nothing was scored in this run.")];
   const meanings = run.metrics.map(([name, judge, method]) => {
@@ -15,7 +17,7 @@ function scores(run) {
   });
   return [
     figures(["Selector", ...run.metrics.map(([name]) => name)],
-      run.scores.map(cells => row("td", cells, run.selectors.includes(cells[0]) ? "" : "baseline"))),
+      run.scores.map(cells => row("td", cells.map(unbroken), run.selectors.includes(cells[0]) ? "" : "baseline"))),
     make("p", "quiet small", "Scores are in percent over the whole run, with a 95% interval in brackets",
       run.seeds > 1 && " and the spread over seeds after ±", ". ", meanings,
       "random is what one sample scores on average, and oracle takes the best response to each question.")];

@@ -15,13 +15,14 @@ function gist(question, response) {
 }
 
 function heatMap(question, names, {among, matrix}) {
-  const values = matrix.flat(), lowest = Math.min(...values), highest = Math.max(...values);
+  const pairs = matrix.flatMap((line, i) => line.filter((_, j) => i !== j));
+  const lowest = Math.min(...pairs), highest = Math.max(...pairs);
   const digits = highest - lowest < 0.1 && highest > lowest ? 3 : 2;
   const heading = index => make("th", grade(question.responses[index]),
     index, question.responses[index].right !== undefined && GRADES[grade(question.responses[index])][0]);
   const rows = matrix.map((line, i) => make("tr", "", heading(among[i]), line.map(similarity => {
     const cell = make("td", "", similarity.toFixed(digits));
-    const depth = highest > lowest ? (similarity - lowest) / (highest - lowest) : highest;
+    const depth = highest > lowest ? Math.min(1, (similarity - lowest) / (highest - lowest)) : similarity;
     cell.style.background = `rgb(70 130 200 / ${0.05 + 0.75 * depth})`;
     return cell;
   })));
@@ -35,7 +36,7 @@ function heatMaps(question) {
     .map(own => heatMap(question, own.map(([name]) => name), own[0][1]));
   return maps.length > 0 && [
     make("h3", "", "How alike the responses are"),
-    make("p", "quiet small", "Rows and columns are the responses' numbers. Each map is shaded from its own lowest value to its highest."),
+    make("p", "quiet small", "Rows and columns are the responses' numbers. Each map is shaded from its least alike pair to its most alike."),
     make("div", "maps", maps)];
 }
 
@@ -62,13 +63,14 @@ function card(question, index) {
   return element;
 }
 
-// A long response opens at its answer, and says that there is more.
-function fitTexts(cards) {
-  const texts = cards.map(card => card.querySelector(".text")).filter(text => text.scrollHeight > text.clientHeight + 2);
+// A long text opens at its answer, and says that there is more.
+function fitTexts(parts) {
+  const texts = parts.flatMap(part => [...part.querySelectorAll(".text")])
+    .filter(text => text.scrollHeight > text.clientHeight + 2);
   const distances = texts.map(text => (text.querySelector("mark, .answer") ?? text).getBoundingClientRect().top
     - text.getBoundingClientRect().top - text.clientHeight * 0.7);
   texts.forEach((text, n) => {
-    const button = make("button", "small", "Show all of this response");
+    const button = make("button", "small", "Show the whole text");
     button.addEventListener("click", () => {
       text.classList.replace("part", "whole");
       button.remove();
@@ -80,11 +82,11 @@ function fitTexts(cards) {
 }
 
 function choicesTable(question) {
-  return figures(["Selector", "Chose", question.short ? "Answer" : "Grade", "Confidence"], question.choices.map(choice => {
+  return figures(["Selector", "Response", question.short ? "Answer" : "Grade", "Confidence"], question.choices.map(choice => {
     const response = question.responses[choice.index];
     return row("td", [
-      choice.selector, `response ${choice.index}${choice.fallback ? ", as a fallback" : ""}`,
-      question.short ? verdict(response, gist(question, response)) : verdict(response),
+      choice.selector, `${choice.index}${choice.fallback ? ", as a fallback" : ""}`,
+      gist(question, response) ? verdict(response, gist(question, response)) : verdict(response),
       choice.confidence?.toFixed(2) ?? "–"]);
   }));
 }
@@ -120,5 +122,6 @@ function showQuestion(question, navigation) {
     votes(question), choicesTable(question),
     make("h3", "", `${counted(order.length, "response")}, the chosen ones first`), cards, more,
     heatMaps(question)));
+  fitTexts([byId("question")]);
   showMore();
 }
