@@ -22,6 +22,7 @@ Json = dict[str, Any]
 MAX_CHARACTERS = 30 * 2**20
 MAX_MATHML = 30 * 2**20
 MAX_METRICS = 3
+CHOICE_FIELDS = ("selector", "used", "index", "confidence", "fallback")
 
 
 def _outcome(result: Result, choice: Choice) -> Any:
@@ -74,7 +75,7 @@ def _responses(result: Result, deciding: Sequence[str]) -> Iterator[Json]:
 def _entry(result: Result, deciding: Sequence[str]) -> Json:
     question, outcomes = result.question, dict[Any, int]()
     choices = [
-        {name: getattr(choice, name) for name in ("selector", "index", "confidence", "fallback")}
+        {name: getattr(choice, name) for name in CHOICE_FIELDS}
         | {"outcome": outcomes.setdefault(_outcome(result, choice), len(outcomes))}
         for choice in result.choices
         if choice.index is not None
@@ -156,7 +157,7 @@ def _run(summary: Summary, brought: set[str]) -> Json:
     ]
     return {
         "key": info.run,
-        "title": f"{run.title}: {info.model}",
+        "title": f"{run.title}: {info.model}".removesuffix(": unknown"),
         "questions": len(set(run.ids)),
         "entries": len(run.ids),
         "seeds": len(run.infos),

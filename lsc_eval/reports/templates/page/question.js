@@ -85,7 +85,7 @@ function choicesTable(question) {
   return figures(["Selector", "Response", question.short ? "Answer" : "Grade", "Confidence"], question.choices.map(choice => {
     const response = question.responses[choice.index];
     return row("td", [
-      choice.selector, `${choice.index}${choice.fallback ? ", as a fallback" : ""}`,
+      choice.used ? `${choice.selector} (${choice.used})` : choice.selector, `${choice.index}${choice.fallback ? ", as a fallback" : ""}`,
       gist(question, response) ? verdict(response, gist(question, response)) : verdict(response),
       choice.confidence?.toFixed(2) ?? "–"]);
   }));
