@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from lsc_eval.core.values import Candidate, Question, Reference
+from lsc_eval.core.values import Candidate, Question, Reference, Span
 
 Scores = Mapping[str, Any]
 """A response's metrics by name. A missing name does not apply, and None is unscored."""
@@ -69,7 +69,7 @@ class Subsets:
 class Result:
     """One question, evaluated. The sequences from `answers` to `metrics` follow `candidates`.
 
-    A mark is the kind of statement that an answer was read from.
+    A mark is the kind of statement that an answer was read from, and a span is where.
     """
 
     task: str
@@ -84,6 +84,7 @@ class Result:
     metrics: Sequence[Scores]
     choices: Sequence[Choice]
     similarities: Mapping[str, Similarities] = field(default_factory=dict)
+    spans: Sequence[Span | None] = ()
     subsets: Subsets | None = None
 
     @property

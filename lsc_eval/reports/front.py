@@ -76,6 +76,7 @@ class Front:
             f"- [Details]({DETAILS}): every metric and selector, the curves, calibration, "
             "counts of failures and the settings",
             f"- [The papers' tables]({PAPERS})" * has_papers,
+            "- `questions.html` in the result folder: each question's responses and choices",
         ]
         blocks = [
             "# Leaderboard",

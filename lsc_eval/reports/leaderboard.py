@@ -45,8 +45,7 @@ def write_reports(folder: Path) -> Front:
     pages |= {PAPERS: ["# The papers' tables", LEGEND, *papers]} if papers else {}
     for name, blocks in pages.items():
         (folder / name).write_text("\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8")
-    main = [findings.summary for findings in everything]
-    write_page(folder, {s.run.info.run: f"{s.run.title}: {s.run.info.model}" for s in main})
+    write_page(folder, [findings.summary for findings in everything])
     if any("pass@1" in summary.metrics for summary in summaries):
         exports.write_programs(folder)
     return front
