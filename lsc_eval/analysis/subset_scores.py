@@ -25,7 +25,7 @@ def best_of(scores: Sequence[float], size: int) -> float:
 def _scores(result: Result, metric: str) -> dict[int, float] | None:
     """Of the samples that arrived. None unless there are some, and all of them are scored."""
     pairs = enumerate(zip(result.candidates, result.metrics, strict=True))
-    scores: dict[int, Any] = {i: own.get(metric) for i, (c, own) in pairs if not c.lost}
+    scores: dict[int, Any] = {i: own.get(metric) for i, (c, own) in pairs if not c.failed}
     return scores if scores and None not in scores.values() else None
 
 

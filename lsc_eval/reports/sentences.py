@@ -7,6 +7,7 @@ from lsc_eval.analysis.contest import Contest
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.ranking import NEGLIGIBLE, Entry, Ranking, Undecided
 from lsc_eval.analysis.runs import FIRST, PATH, Run
+from lsc_eval.analysis.statistics import BLEU_ORDERS
 from lsc_eval.analysis.verdict import Gain, one_sample, scored
 from lsc_eval.reports.details import short_name, time_overhead
 
@@ -57,6 +58,10 @@ def _no_verdict(findings: Findings) -> Iterator[str]:
         yield f"There is no verdict, because no response has a score for {metric}."
         if metric in run.info.judges:
             yield "Run lsc-eval judge on this folder to fill those in."
+    elif metric in BLEU_ORDERS:
+        best = max(run.info.selectors, key=lambda name: summary.value(name, metric) or 0)
+        yield f"{best} scores best in {metric}, with {summary.value(best, metric) or 0:.1%}."
+        yield "BLEU has no score for each question to test that on: add rouge_l to --metrics."
     else:
         if run.num_samples == 1:
             yield "With one sample a question there is nothing to select."
@@ -171,6 +176,8 @@ def _cost(findings: Findings, selector: str) -> str:
         cost += ", and a call that reads them all"
     elif encoder := described.get("encoder"):
         cost += f", read by {short_name(encoder)}"
+    if "exec" in described.get("uses", [described.get("method")]):
+        cost += ", and a run of each program"
     share = time_overhead(run, selector) or 0
     return cost + f"; choosing adds {share:.0%} to the sampling time" * (share >= 0.005) + "."
 

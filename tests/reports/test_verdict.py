@@ -93,6 +93,7 @@ def test_labels_alone_rank_the_selectors_by_consistency():
             {"selectors": "ucs", "answer_format": "none", "judges": "truth"},
             "lsc-eval judge",
         ),
+        (rows(wrr=2), {"metrics": "bleu"}, "sc scores best in bleu1, with 100.0%. BLEU has no"),
         (rows(wrrrrrrrrr=4), {"stop_rule": "beta"}, "against 0.0% for the first sample"),
     ],
 )
