@@ -45,7 +45,8 @@ def test_a_cheap_model_can_win_at_equal_tokens(report):
     assert (found["tokens"], values(found["equal_tokens"])) == (40, {"cheap": 1, "dear": 0.8})
     assert found["equal_tokens"]["comparisons"][0]["p"] == pytest.approx(binomtest(8, 8).pvalue)
     assert board.startswith("# Leaderboard\n\n## Models on bench\n")
-    assert "At 40 tokens a question, cheap leads with 100.0% and beats dear" in board
+    assert "over 4 samples, cheap leads with 100.0% and beats dear in paired tests." in board
+    assert "At 40 tokens a question the same holds, with 100.0%." in board
 
 
 def test_a_budget_between_two_sizes_mixes_them_and_n_is_one_that_all_have(report):
