@@ -8,7 +8,8 @@ VLLM_ON_CPU := VLLM_CPU_KVCACHE_SPACE=2 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_HO
 	GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1
 SMOL := HuggingFaceTB/SmolLM2
 
-.PHONY: demo test lint bench bench-full groups tokens studies reports vllm test-vllm bench-vllm
+.PHONY: demo test lint bench bench-full vllm test-vllm bench-vllm
+.PHONY: groups tokens tokens-135M tokens-360M long-answers studies reports reports-smollm2
 
 demo: .venv/installed
 	$(BIN)/lsc-eval demo
@@ -36,9 +37,21 @@ test-vllm: vllm
 bench-vllm: vllm
 	OMP_NUM_THREADS=$$(nproc) $(VLLM_ON_CPU) $(VLLM_BIN)/python benchmarks/vllm_overhead.py
 
-# The tokens that ship in the package (docs/training.md).
+# The tokens that ship in the package (docs/training.md). The 135M model's read LSC_EVAL_DATA.
 COLLECT := $(BIN)/lsc-eval collect --subsample
+SHIPPED := lsc_eval/backends/summary/tokens
 tokens: tokens-135M tokens-360M
+
+tokens-135M: .venv/installed
+	$(BIN)/python benchmarks/reader_groups.py runs/groups/reader.jsonl
+	$(BIN)/lsc-eval train --model $(SMOL)-135M-Instruct --model_args cache_gb=1 \
+		--groups runs/groups/reader.jsonl --pair-weight 1 --learning-rate 0.01 --decay \
+		--memory-gb 12 --output $(SHIPPED)/SmolLM2-135M-Instruct.safetensors
+
+tokens-360M: groups
+	$(BIN)/lsc-eval train --model $(SMOL)-360M-Instruct \
+		--groups runs/groups/short.jsonl --groups runs/groups/open.jsonl \
+		--output $(SHIPPED)/SmolLM2-360M-Instruct.safetensors
 
 groups: .venv/installed
 	$(COLLECT) --model $(SMOL)-135M-Instruct --mix gsm8k=30,math=5,commonsense_qa=50 \
@@ -46,12 +59,12 @@ groups: .venv/installed
 	$(COLLECT) --model $(SMOL)-135M-Instruct --mix commonsense_open=45 \
 		--num-groups 45 --max-tokens 32 --output runs/groups/open.jsonl
 
-tokens-%: groups
-	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct \
-		--groups runs/groups/short.jsonl --groups runs/groups/open.jsonl \
-		--output lsc_eval/backends/summary/tokens/SmolLM2-$*-Instruct.safetensors
+# The figures of docs/results.md, and reports/. All read the recorded data under LSC_EVAL_DATA.
+long-answers: .venv/installed-dev
+	$(BIN)/python benchmarks/long_answers.py
+	$(BIN)/python benchmarks/nli_rival.py
+	$(BIN)/python benchmarks/short_answers.py
 
-# The figures of docs/results.md. Both read the recorded generations under LSC_EVAL_DATA.
 studies: groups .venv/installed-dev
 	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=6,mmlu_brief=11 \
 		--num-groups 17 --max-tokens 128 --output runs/groups/long.jsonl
@@ -62,7 +75,9 @@ studies: groups .venv/installed-dev
 
 reports: .venv/installed-dev
 	$(BIN)/python benchmarks/leaderboard.py
-	$(BIN)/python benchmarks/comparison.py
+
+reports-smollm2: .venv/installed-dev
+	$(BIN)/python benchmarks/leaderboard_smollm2.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -29,9 +29,7 @@ def _natural_question(line):
 SETS = {
     "dates": ("date_understanding_gpt-3.5", _date),
     "triviaqa": ("triviaqa_llama2-7b", lambda line: {"answer_format": "text"}),
-    "math": ("math_qwen", lambda line: {"answer_format": "math"}),
     "nq": ("nq_open_gpt-3.5", _natural_question),
-    "xsum": ("xsum_codex", lambda line: {}),
     "humaneval": ("humaneval_gpt-3.5", lambda line: {}),
 }
 

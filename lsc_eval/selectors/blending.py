@@ -1,38 +1,41 @@
-"""The similarity of `lsc_blend`. Summary embeddings see conclusions, and overlap sees names."""
+"""The similarity of `lsc_blend`. Summary embeddings see conclusions, and overlap sees names.
 
-from collections.abc import Sequence
+The settings were chosen on validation groups (docs/methods.md).
+"""
+
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from lsc_eval.core.values import Array
 from lsc_eval.selectors.words import terms
 
-NUMBER_WEIGHT = 3
-WEIGHTS = (-4.0, 4.0, 2.0, 2.0)
+BIAS, EMBEDDINGS, OVERLAP = -7.0, 9.0, 4.5
+OPENING = 50  # terms, among which an open-ended answer names its subject
+NUMBER, LONG_WORD, FROM_THE_QUESTION = 3.0, 1.5, 0.3
 
 
-def _overlap(texts: Sequence[Sequence[str]], fading: float) -> Array:
-    """The cosine of the texts' terms. The n-th term from the end weighs n ** -fading."""
+def _weight(term: str, asked: Collection[str]) -> float:
+    """A short word says little, and a word of the question is shared by rival answers."""
+    weight = NUMBER if term[0].isdigit() else min(len(term) / 4, LONG_WORD)
+    return weight * FROM_THE_QUESTION if term in asked else weight
+
+
+def _overlap(texts: Sequence[Sequence[str]], asked: Collection[str]) -> Array:
+    """The cosine between weighted sets of terms."""
     columns: dict[str, int] = {}
-    rows = []
-    for text in texts:
-        back = {
-            columns.setdefault(term, len(columns)): len(text) - i for i, term in enumerate(text)
-        }
-        rows.append(back)
+    rows = [[columns.setdefault(term, len(columns)) for term in text] for text in texts]
     vectors = np.zeros((len(texts), len(columns)))
-    for vector, back in zip(vectors, rows, strict=True):
-        vector[list(back)] = np.array(list(back.values()), dtype=float) ** -fading
-    vectors *= [NUMBER_WEIGHT if term[0].isdigit() else 1 for term in columns]
+    for vector, row in zip(vectors, rows, strict=True):
+        vector[row] = 1
+    vectors *= [_weight(term, asked) for term in columns]
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     return np.asarray(vectors @ vectors.T)
 
 
-def evidence(cosines: Array, texts: Sequence[str], temperature: float) -> Array:
-    split = list(map(terms, texts))
-    near = np.exp((cosines - 1) / temperature)
-    return np.stack([np.ones_like(near), near, _overlap(split, 0), _overlap(split, 0.5)], -1)
-
-
-def agreement(found: Array) -> Array:
-    return np.maximum(1 / (1 + np.exp(-found @ WEIGHTS)), np.eye(len(found)))
+def agreement(cosines: Array, temperature: float, question: str, texts: Sequence[str]) -> Array:
+    """For each pair of responses, the chance that they say the same."""
+    split, asked = list(map(terms, texts)), set(terms(question))
+    overlap = (_overlap(split, asked) + _overlap([text[:OPENING] for text in split], asked)) / 2
+    near = np.exp((cosines - 1) / (2 * temperature))
+    return np.asarray(1 / (1 + np.exp(-(BIAS + EMBEDDINGS * near + OVERLAP * overlap))))

@@ -8,7 +8,7 @@ import numpy as np
 
 from lsc_eval.core.requests import SHARE_TEMPERATURE
 from lsc_eval.core.values import Array
-from lsc_eval.selectors.blending import agreement, evidence
+from lsc_eval.selectors.blending import agreement
 from lsc_eval.selectors.pool import Pool
 from lsc_eval.selectors.words import words
 
@@ -51,12 +51,19 @@ def cosine(pool: Pool) -> Array:
     return np.asarray((vectors @ vectors.T).clip(-1, 1))
 
 
+def _settled(chances: Array, texts: Sequence[str]) -> Array:
+    """Equal texts agree, whatever a model says. A blank agrees with none, so blanks never win."""
+    stripped = [text.strip() for text in texts]
+    said = np.array(list(map(bool, stripped)))
+    matrix = np.maximum(chances, _equality(stripped)) * np.outer(said, said)
+    return np.asarray(np.maximum(matrix, np.diag(said | ~said.any())))
+
+
 def entailment(pool: Pool) -> Array:
-    """The mean of both directions. Equal texts agree, unless they are blank."""
+    """The mean of both directions."""
     texts = pool.texts
     matrix = np.array([[own.get(text, 0.0) for text in texts] for own in pool.values["entailment"]])
-    equal = _equality([text if text.strip() else None for text in texts])
-    return np.maximum((matrix + matrix.T) / 2, np.maximum(equal, np.eye(len(texts))))
+    return _settled((matrix + matrix.T) / 2, texts)
 
 
 def _equality(keys: Sequence[Hashable]) -> Array:
@@ -65,7 +72,10 @@ def _equality(keys: Sequence[Hashable]) -> Array:
 
 def blend(pool: Pool, share_temperature: float = SHARE_TEMPERATURE) -> Array:
     """The chance that two responses agree, from their summary embeddings and their words."""
-    return agreement(evidence(cosine(pool), pool.texts, share_temperature))
+    question = pool.question.stem or pool.question.text
+    pairs = zip(pool.texts, pool.candidates, strict=True)
+    texts = [text.strip() or whole.text for text, whole in pairs]  # a trace may be all reasoning
+    return _settled(agreement(cosine(pool), share_temperature, question, texts), texts)
 
 
 @dataclass(frozen=True)
