@@ -8,8 +8,8 @@ from publishing import RUNS, UNSAFE, lsc_eval, publish
 from studies import SMOL
 
 PREFACE = (
-    "`make reports-smollm2` writes this file. [These runs](../../docs/results.md#the-360m-models-runs) "
-    "show that every task works, not which selector is best."
+    "[These runs](../../docs/results.md#the-360m-models-runs) show that every task works, not "
+    "which selector is best. `make reports-smollm2` writes this file."
 )
 VOTES = ("sc", "weighted_sc")
 

@@ -7,6 +7,7 @@ from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.runs import Run
 from lsc_eval.analysis.statistics import MIN_CLUSTERS
 from lsc_eval.analysis.summary import CALIBRATION, COSTS, Summary
+from lsc_eval.backends.summary.reader import BundledReader
 from lsc_eval.reports.markdown import figure, number, section, table, text
 from lsc_eval.reports.warnings import MARK, notes
 
@@ -19,6 +20,10 @@ SHOWN_SETTINGS = (
 
 def short_name(model: str) -> str:
     return model.rstrip("/").rpartition("/")[2]
+
+
+def reader_name(model: str) -> str:
+    return "the bundled reader" if model == BundledReader.name else short_name(model)
 
 
 def run_title(run: Run) -> str:
@@ -41,15 +46,21 @@ def metric_title(run: Run, metric: str) -> str:
 
 
 def selector_title(run: Run, selector: str) -> str:
-    described, remarks = run.info.selectors.get(selector, {}), []
+    return text(described_selector(run, selector))
+
+
+def described_selector(run: Run, selector: str) -> str:
+    """As plain text, with what else a reader of its figures must know."""
+    described = run.info.selectors.get(selector, {})
+    remarks = [f"uses {' and '.join(described['uses'])}"] if "uses" in described else []
     reader = described.get("encoder") or described.get("generator")
     if reader not in (None, run.info.model):
-        remarks.append(f"read by {reader.rpartition('/')[2]}")
+        remarks.append(f"read by {reader_name(reader)}")
     if base := described.get("tokens_of_base_model"):
         remarks.append(f"tokens of {base}")
     if described.get("probabilities") == "raw":
         remarks.append("raw probabilities")
-    return text(f"{selector} ({', '.join(remarks)})" if remarks else selector)
+    return f"{selector} ({', '.join(remarks)})" if remarks else selector
 
 
 def _table(summary: Summary, metrics: list[str]) -> str:

@@ -15,6 +15,7 @@ from lsc_eval.core.results import Choice, Result
 from lsc_eval.core.values import Span
 from lsc_eval.evaluation.folder import read_results
 from lsc_eval.reports import typesetting
+from lsc_eval.reports.details import described_selector
 from lsc_eval.reports.markdown import figure
 
 Json = dict[str, Any]
@@ -152,8 +153,8 @@ def _run(summary: Summary, brought: set[str]) -> Json:
     metrics = [name for name in names if name not in COSTS and name in summary.metrics]
     metrics = metrics[:MAX_METRICS]
     rows = [
-        [selector, *(figure(summary.rows.get((selector, metric))) for metric in metrics)]
-        for selector in (*info.selectors, "random", "oracle")
+        [described_selector(run, name), *(figure(summary.rows.get((name, m))) for m in metrics)]
+        for name in (*info.selectors, "random", "oracle")
     ]
     return {
         "key": info.run,

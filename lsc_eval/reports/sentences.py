@@ -9,7 +9,7 @@ from lsc_eval.analysis.ranking import NEGLIGIBLE, Entry, Ranking, Undecided
 from lsc_eval.analysis.runs import FIRST, PATH, Run
 from lsc_eval.analysis.statistics import BLEU_ORDERS
 from lsc_eval.analysis.verdict import Gain, one_sample, scored
-from lsc_eval.reports.details import short_name, time_overhead
+from lsc_eval.reports.details import reader_name, time_overhead
 
 NAMED = 4  # in a list; the others are counted
 
@@ -170,12 +170,13 @@ def _cost(findings: Findings, selector: str) -> str:
     summary, run = findings.summary, findings.run
     described, tokens = run.info.selectors[selector], summary.tokens(selector)
     samples = f"{summary.value(selector, 'samples_used') or run.num_samples:.1f}".removesuffix(".0")
-    cost = f"{selector} costs {samples} samples a question"
+    uses = f" (here {listed(described['uses'])})" if "uses" in described else ""
+    cost = f"{selector}{uses} costs {samples} samples a question"
     cost += _tokens(tokens)
     if described.get("generator"):
         cost += ", and a call that reads them all"
     elif encoder := described.get("encoder"):
-        cost += f", read by {short_name(encoder)}"
+        cost += f", read by {reader_name(encoder)}"
     if "exec" in described.get("uses", [described.get("method")]):
         cost += ", and a run of each program"
     share = time_overhead(run, selector) or 0

@@ -149,10 +149,10 @@ def test_a_long_answer_anywhere_in_the_file_gets_classes():
 
 
 def test_an_optional_selector_that_needs_embeddings_is_left_out():
-    results = lsc_eval.evaluate(
-        [LONG], selectors=["ucs", {"name": "semantic_entropy", "optional": True}]
-    )
-    assert list(results.selections[0]) == ["ucs"] and "semantic_entropy" in results.runs[0].notes[0]
+    optional = [{"name": name, "optional": True} for name in ("eos", "semantic_entropy")]
+    results = lsc_eval.evaluate([LONG], selectors=["ucs", *optional])
+    assert list(results.selections[0]) == ["ucs", "semantic_entropy"]  # the bundled reader's
+    assert "eos" in results.runs[0].notes[0]
 
 
 @pytest.mark.parametrize(

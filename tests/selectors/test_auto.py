@@ -1,7 +1,10 @@
 """`auto`, and the bundled reader that serves it."""
 
 import json
+import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from fakes import FakeModel, FakeWithTokens
 from support import cli, figures, read_lines, write_lines
@@ -11,6 +14,9 @@ from lsc_eval import Consensus, InputError
 from lsc_eval.backends.models import Models
 from lsc_eval.backends.summary.reader import BundledReader
 from lsc_eval.core.errors import Unavailable
+from lsc_eval.core.values import Candidate, Question
+from lsc_eval.selectors import Pool
+from lsc_eval.selectors.registry import resolve
 
 READER = "HuggingFaceTB/SmolLM2-135M-Instruct (bundled reader)"
 LONG = {"question": "Which way?", "responses": ["Go left.", "Turn around.", "Turn around."]}
@@ -64,7 +70,9 @@ def test_the_default_set_reads_long_answers_and_the_tables_say_so(tmp_path):
     readers = {label: one.get("encoder") for label, one in part["selectors"].items()}
     assert readers == {"vanilla": None, "sc": None, "lsc_sharp": READER, "auto": READER}
     assert figures(tmp_path / "out")["auto", "consistency"]["value"] == 1
-    assert "bundled reader" in (tmp_path / "out/leaderboard.md").read_text()
+    for name in ("leaderboard.md", "leaderboard-details.md", "questions.html"):
+        written = (tmp_path / "out" / name).read_text().replace("\\", "")
+        assert "auto (uses lsc_blend, read by the bundled reader)" in written
 
 
 def test_a_model_reads_for_itself_only_if_it_has_tokens(bundled_model):
@@ -114,3 +122,30 @@ def test_auto_takes_no_parameters_and_lends_no_name():
         lsc_eval.select(["1"], {"name": "auto", "temperature": 1})
     with pytest.raises(InputError, match="another method as auto"):
         lsc_eval.select(["1"], {"name": "sc", "label": "auto"})
+
+
+def test_the_blend_by_hand():
+    texts = ["Take 200 grams", "take 200 kilos", "", ""]
+    vectors = np.array([[1, 0], [0.96, 0.28], [0, 1], [0, 1]])
+    pool = Pool.of(Question("0", "What do I take?"), list(map(Candidate, texts)))
+    selection, matrix = resolve(["lsc_blend"])[0](replace(pool, embeddings=vectors))
+    shared = 0.3**2 + 3**2  # "take" is in the question, and 200 is a number
+    overlap, near = shared / (shared + 1.25**2), math.exp(-0.04 / 0.1)
+    chance = 1 / (1 + math.exp(7 - 9 * near - 4.5 * overlap))
+    assert matrix[0] == pytest.approx([1, chance, 0, 0]) and not matrix[2:].any()
+    assert (selection.index, selection.confidence) == (0, pytest.approx((1 + chance) / 4))
+
+
+@pytest.mark.real_reader
+def test_negation_and_numbers_part_responses_and_paraphrase_does_not(smol, monkeypatch):
+    monkeypatch.setattr(Models, "reader", BundledReader(smol))
+
+    def confidence(question, responses):
+        return lsc_eval.select(responses, "auto", question=question).confidence
+
+    split = ["It is safe."] * 3 + ["It is not safe."] * 3
+    assert confidence("Is it safe to take both?", split) == pytest.approx(0.5, abs=0.05)
+    doses = [f"The usual dose is {n} mg." for n in (200, 500) for _ in range(3)]
+    assert confidence("What is the usual dose?", doses) == pytest.approx(0.5, abs=0.1)
+    same = ["Canberra.", "The capital of Australia is Canberra.", "That would be Canberra."]
+    assert confidence("What is the capital of Australia?", same) > 0.9

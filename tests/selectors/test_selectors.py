@@ -2,6 +2,7 @@ import math
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -151,8 +152,10 @@ def test_modex_matches_a_plain_reference(seed):
 @pytest.mark.parametrize("name", [*FUNCTIONS, *COMBINATIONS])
 @pytest.mark.parametrize("n", [1, 2, 10])
 def test_equal_responses_give_the_first_and_full_confidence(name, n):
-    given = pool([weighted([1], [1])] * n, [0] * n, embeddings=np.ones((n, 4)), outputs=["a"] * n)
-    selection, _ = resolve([name])[0](given.with_values("rewards", [0.5] * n))
+    same = [replace(weighted([1], [1]), text="x")] * n
+    given = pool(same, [0] * n, embeddings=np.ones((n, 4)), outputs=["a"] * n)
+    given = given.with_values("rewards", [0.5] * n).with_values("entailment", [{}] * n)
+    selection, _ = resolve([name])[0](given)
     assert selection.index == 0
     if name not in ("vanilla", "usc", "best_of_n") and not (n == 1 and "ucs" in name):
         assert selection.confidence == pytest.approx(1)
