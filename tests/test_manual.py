@@ -1,0 +1,80 @@
+"""The README's and the tutorial's commands run, and print what the pages show."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+from support import ROOT, SMOL, cli, read_lines
+
+BLOCK = re.compile(r"```(sh|text)\n(.*?)```", re.DOTALL)
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+def steps(page):
+    """Each block of commands, with the outputs that are shown before the next."""
+    found = []
+    for kind, body in BLOCK.findall((ROOT / page).read_text("utf-8")):
+        if kind == "text":
+            found[-1][1].append(flat(body))
+        else:
+            lines = body.replace("\\\n", "").splitlines()
+            found.append(([shlex.split(line, comments=True) for line in lines], []))
+    return found
+
+
+@pytest.fixture(autouse=True)
+def in_a_clone(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_tutorial(tmp_path, capsys):
+    for commands, shown in steps("docs/tutorial.md"):
+        for program, *arguments in commands:
+            assert program == "lsc-eval"
+            cli(*arguments)
+        printed = flat(capsys.readouterr().out)
+        assert [text for text in shown if text not in printed] == []
+    assert (tmp_path / "runs/trusted.csv").read_text().count(",True") == 39
+    assert {line["used"] for line in read_lines(tmp_path / "runs/advice/selections.jsonl")} == {
+        "lsc_blend"
+    }
+
+
+def test_the_readme(tiny, small_data, capsys):
+    """With a tiny model and short responses, for speed."""
+    for commands, shown in steps("README.md"):
+        for program, *arguments in commands:
+            if program == "make":
+                subprocess.run(["make", "--dry-run", *arguments], cwd=ROOT, check=True)
+            elif program == "pip":
+                assert arguments[0] == "install" and arguments[1].startswith(".")
+            else:
+                assert program == "lsc-eval"
+                short = ["--gen_kwargs", "max_gen_toks=4"] * (arguments[0] == "run")
+                cli(*(argument.replace(SMOL, tiny) for argument in arguments), *short)
+                assert capsys.readouterr().out.split("\n\n")[-1].startswith("Verdict on")
+        published = flat((ROOT / "reports/leaderboard.md").read_text("utf-8"))
+        assert [text for text in shown if text not in published] == []
+
+
+def test_every_link_between_pages_leads_somewhere():
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/**/*.md")):
+        for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text("utf-8")):
+            name, _, anchor = target.partition("#")
+            path = page.parent / name if name else page
+            if not path.exists() or (anchor and anchor not in anchors(path)):
+                broken.append(f"{page.name}: {target}")
+    assert broken == []
+
+
+def anchors(page):
+    text = page.read_text("utf-8")
+    titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    slugs = {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+    return slugs | set(re.findall(r'<a (?:id|name)="([^"]+)"', text))
