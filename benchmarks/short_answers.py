@@ -1,5 +1,6 @@
 """The bundled reader on the 300 held-out questions with short answers, none of them extracted."""
 
+import argparse
 from dataclasses import replace
 
 from long_answers import OURS, evaluator, scored
@@ -26,8 +27,11 @@ def hits(results, selector):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", nargs="+", choices=SHORT, default=SHORT)
+    names = parser.parse_args().sets
     writer, reading = opened("135M"), evaluator(open_models(store_path=default_path()), OURS)
-    sets = {n: list(reading.evaluate(map(as_prose, held_out(n, writer)))) for n in SHORT}
+    sets = {n: list(reading.evaluate(map(as_prose, held_out(n, writer)))) for n in names}
     sets["Pooled"] = [result for results in sets.values() for result in results]
     header("Selector", *(f"{name} ({len(results)})" for name, results in sets.items()))
     for selector in (*OURS, "random"):

@@ -97,6 +97,8 @@ def test_the_default_set_without_trained_tokens(tiny, small_data, caplog):
         "wucs",
         "usc",
         "lsc_phrase",
+        "lsc_sharp",
+        "auto",
     ]
     assert "lsc-eval train" in caplog.text
 
@@ -104,7 +106,13 @@ def test_the_default_set_without_trained_tokens(tiny, small_data, caplog):
 @pytest.mark.parametrize(
     ("model", "arguments", "options", "settings", "message"),
     [
-        ("lsc", {}, {"selectors": ["lsc"]}, {}, "lsc-eval train"),
+        (
+            "lsc",
+            {},
+            {"selectors": [{"name": "lsc", "bundled_reader": False}]},
+            {},
+            "lsc-eval train",
+        ),
         ("lsc", {}, {"selectors": ["vote"]}, {}, "Unknown selector"),
         ("hf", {}, {"num_sample": 3}, {}, "Did you mean 'num_samples'"),
         ("lsc", {}, {"num_samples": 0}, {}, "num_samples"),

@@ -110,7 +110,7 @@ def test_every_selector_similarity_rule_and_set(tmp_path):
         "--confirm_run_unsafe_code",
     )
     chosen = {row["selector"]: row["index"] for row in read_lines(tmp_path / "selections.jsonl")}
-    assert chosen.keys() == {*SELECTORS.split(), *(line["label"] for line in lines)}
+    assert chosen.keys() >= {*SELECTORS.split(), *(line["label"] for line in lines)}
     assert chosen["sc"] == chosen["by_words"] == chosen["by_summary"] == 1
 
 

@@ -35,7 +35,7 @@ from lsc_eval.training import trainer
 from lsc_eval.training.collection import explanation
 from lsc_eval.training.encoder import GroupEncoder
 from lsc_eval.training.groups import Group, keep, split
-from lsc_eval.training.validation import contrastive_loss, pair_loss
+from lsc_eval.training.validation import contrastive_loss, loss, pair_loss
 
 
 def make_groups(count):
@@ -128,9 +128,9 @@ def test_interrupted_training_resumes_to_the_same_tokens(tmp_path, monkeypatch):
         calls.append(1)
         if len(calls) == 12:
             raise KeyboardInterrupt
-        return contrastive_loss(*arguments)
+        return loss(*arguments)
 
-    monkeypatch.setattr(trainer, "contrastive_loss", interrupted)
+    monkeypatch.setattr(trainer, "loss", interrupted)
     with pytest.raises(KeyboardInterrupt):
         trainer.train(encoder, groups, trainer.Training(), tmp_path / "b")
     resumed = trainer.train(encoder, groups, trainer.Training(), tmp_path / "b")
