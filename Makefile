@@ -9,7 +9,7 @@ VLLM_ON_CPU := VLLM_CPU_KVCACHE_SPACE=2 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_HO
 SMOL := HuggingFaceTB/SmolLM2
 
 .PHONY: demo test lint bench bench-full vllm test-vllm bench-vllm
-.PHONY: groups tokens tokens-135M tokens-360M long-answers studies reports reports-smollm2
+.PHONY: groups tokens reader long-answers studies reports reports-smollm2
 
 demo: .venv/installed
 	$(BIN)/lsc-eval demo
@@ -37,21 +37,20 @@ test-vllm: vllm
 bench-vllm: vllm
 	OMP_NUM_THREADS=$$(nproc) $(VLLM_ON_CPU) $(VLLM_BIN)/python benchmarks/vllm_overhead.py
 
-# The tokens that ship in the package (docs/training.md). The 135M model's read LSC_EVAL_DATA.
+# The tokens that ship in the package (docs/training.md). The reader's need LSC_EVAL_DATA.
 COLLECT := $(BIN)/lsc-eval collect --subsample
-SHIPPED := lsc_eval/backends/summary/tokens
-tokens: tokens-135M tokens-360M
+tokens: reader tokens-135M tokens-360M
 
-tokens-135M: .venv/installed
+reader: .venv/installed
 	$(BIN)/python benchmarks/reader_groups.py runs/groups/reader.jsonl
 	$(BIN)/lsc-eval train --model $(SMOL)-135M-Instruct --model_args cache_gb=1 \
 		--groups runs/groups/reader.jsonl --pair-weight 1 --learning-rate 0.01 --decay \
-		--memory-gb 12 --output $(SHIPPED)/SmolLM2-135M-Instruct.safetensors
+		--memory-gb 12 --output lsc_eval/backends/summary/reader.safetensors
 
-tokens-360M: groups
-	$(BIN)/lsc-eval train --model $(SMOL)-360M-Instruct \
+tokens-%: groups
+	$(BIN)/lsc-eval train --model $(SMOL)-$*-Instruct \
 		--groups runs/groups/short.jsonl --groups runs/groups/open.jsonl \
-		--output $(SHIPPED)/SmolLM2-360M-Instruct.safetensors
+		--output lsc_eval/backends/summary/tokens/SmolLM2-$*-Instruct.safetensors
 
 groups: .venv/installed
 	$(COLLECT) --model $(SMOL)-135M-Instruct --mix gsm8k=30,math=5,commonsense_qa=50 \

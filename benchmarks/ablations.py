@@ -1,4 +1,4 @@
-"""Train the 135M model's tokens on short groups alone: several counts, and last-token pooling."""
+"""Train the 135M model's other token counts, and last-token pooling."""
 
 from pathlib import Path
 
@@ -14,7 +14,6 @@ FOLDER = Path("runs/ablations")
 VARIANTS = {
     "1 token": Training(tokens=1),
     "2 tokens": Training(tokens=2),
-    "6 tokens": Training(),
     "10 tokens": Training(tokens=10),
     "last-token pooling": Training(pooling="last"),
 }

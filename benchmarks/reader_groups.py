@@ -1,4 +1,4 @@
-"""Writes the groups that the 135M model's tokens are trained on, as the bundled reader sees them.
+"""Writes the groups that the bundled reader's tokens are trained on, as that reader sees them.
 
 Every source states a licence; docs/training.md lists them.
 """

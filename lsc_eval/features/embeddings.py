@@ -56,16 +56,20 @@ class Embeddings(Need):
     def _encoder_with_tokens(self) -> Encoder:
         """The user's model if it can read with summary tokens, and otherwise the bundled reader."""
         setup, spec = self.setup, self.method.spec
-        try:
-            encoder = self._named_encoder()
-            encoder.summary_tokens(self._source, setup.options.allow_base_tokens)
-        except Unavailable:
-            if self._source or spec.encoder or setup.options.encoder or not spec.bundled_reader:
-                raise
-            if spec.optional and not (setup.sampled or setup.long_answers):
-                raise Unavailable(VOTES_ARE_QUICKER) from None
-            return setup.models.reader
-        return encoder
+        named = self._source or spec.encoder or setup.options.encoder
+        may_bundle = spec.bundled_reader and not named
+        # The blend's settings were chosen for the bundled reader.
+        if not (may_bundle and self.method.similarity == "blend"):
+            try:
+                encoder = self._named_encoder()
+                encoder.summary_tokens(self._source, setup.options.allow_base_tokens)
+                return encoder
+            except Unavailable:
+                if not may_bundle:
+                    raise
+        if spec.optional and not (setup.sampled or setup.long_answers):
+            raise Unavailable(VOTES_ARE_QUICKER)
+        return setup.models.reader
 
     def _summary_probe(self) -> Probe:
         source, options = self._source, self.setup.options

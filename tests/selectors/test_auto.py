@@ -77,12 +77,13 @@ def test_the_default_set_reads_long_answers_and_the_tables_say_so(tmp_path):
 
 def test_a_model_reads_for_itself_only_if_it_has_tokens(bundled_model):
     own = FakeWithTokens()
-    assert Consensus(own, "auto").ask("Why?", 4).used == "lsc_blend"
-    assert own.passages and not bundled_model.passages
+    Consensus(own, "lsc_sharp").ask("Why?", 4)
+    assert Consensus(own, "auto", encoder=own).ask("How?", 4).used == "lsc_blend"
     assert Consensus(FakeModel(), "auto").ask("Why?", 4, answer_format="number").used == "sc"
-    assert not bundled_model.passages
-    assert Consensus(FakeModel(), "auto").ask("Why?", 4).used == "lsc_blend"
-    assert bundled_model.passages
+    assert len(own.passages) == 2 and not bundled_model.passages
+    Consensus(FakeModel(), "lsc_sharp").ask("Why?", 4)
+    Consensus(own, "auto").ask("When?", 4)  # the blend was fitted to the bundled reader
+    assert len(own.passages) == 2 and len(bundled_model.passages) == 2
     assert Consensus(FakeModel()).method == "lsc_phrase"
 
 

@@ -6,6 +6,7 @@ has a bound, and no trace is too long for its context.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lsc_eval.answers import visible
@@ -14,6 +15,7 @@ from lsc_eval.core.values import Candidate, Prompt
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ARGUMENTS = f"pretrained={MODEL},cache_gb=1"  # it may share a GPU with the model that samples
+TOKENS = Path(__file__).with_name("reader.safetensors")
 QUESTION, RESPONSE = (24, 24), (24, 56)  # the tokens kept from the start and from the end
 GAP = " ..."
 
@@ -62,7 +64,7 @@ class BundledReader:
         yield from self.model.read(shortened, probes, temperature)
 
     def summary_tokens(self, source: str | None, allow_base: bool) -> tuple[SummaryTokens, bool]:
-        tokens, its_own = self.model.summary_tokens(source, allow_base)
+        tokens, its_own = self.model.summary_tokens(source or str(TOKENS), allow_base)
         return tokens, its_own
 
 
