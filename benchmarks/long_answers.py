@@ -7,7 +7,6 @@ import numpy as np
 from long_sets import TITLES, has_strict_majority, in_majority, true_share
 from studies import cell, header, row
 
-from lsc_eval.backends.summary.reader import MODEL
 from lsc_eval.evaluation.evaluator import Evaluator
 from lsc_eval.harness.loading import open_models
 from lsc_eval.inputs.options import checked_options
@@ -43,7 +42,7 @@ def table(title, sets, score, against):
         row(f"`{selector}`", *(cell(scored(r, selector, score), r) for r in sets.values()))
     for other in against:
         gaps = ((scored(r, "auto", score) - scored(r, other, score), r) for r in sets.values())
-        row(f"`auto` minus `{other}`", *(cell(gap, r, share=False) for gap, r in gaps))
+        row(f"`auto` minus `{other}`", *(cell(gap, r, bounds=(-1, 1)) for gap, r in gaps))
 
 
 def confidence(sets):
@@ -75,8 +74,8 @@ def stopping(name, results, models):
     low, part = math.floor(used.mean()), used.mean() % 1
     fixed = (1 - part) * hits[:, low - 1] + part * hits[:, low]
     stopped, repeated = hits[np.arange(len(used)), used - 1], np.repeat(results, ORDERS)
-    figures = (hits[:, -1], stopped, stopped - fixed)
-    cells = (cell(values, repeated, share=False) for values in figures)
+    cells = [cell(hits[:, -1], repeated), cell(stopped, repeated)]
+    cells.append(cell(stopped - fixed, repeated, bounds=(-1, 1)))
     row(name, f"{used.mean():.1f} of {np.mean(list(map(len, pools))):.0f}", *cells)
 
 
@@ -84,8 +83,10 @@ def main():
     models, sets = open_models(store_path=default_path()), {}
     for name, title in TITLES.items():
         evaluating = evaluator(models, OURS + RIVALS)
-        sets[title] = list(evaluating.evaluate(long_sets.response_sets(long_sets.test(name))))
-        print(f"{title}, read by {MODEL}: {evaluating.info().counts}")
+        # MMLU-Pro's questions are independent. NoveltyBench has 25 groups for each prompt.
+        lines = [x if name == "noveltybench" else x | {"group": None} for x in long_sets.test(name)]
+        sets[title] = list(evaluating.evaluate(long_sets.response_sets(lines)))
+        print(f"{title}: {evaluating.info().counts}")
     strict = {name: list(filter(has_strict_majority, own)) for name, own in sets.items()}
     table("In the majority", strict, in_majority, RIVALS)
     confidence(sets)

@@ -37,9 +37,12 @@ def classes_of(record):
     return classify(answers, record.question.answer_format).of
 
 
-def cell(values, records, scale=100, digits=1, share=True):
+def cell(values, records, scale=100, digits=1, share=True, bounds=None):
+    """On few clusters there is an interval only for a share, or for values within `bounds`."""
     clusters = np.array([record.question.group or record.question.text for record in records])
-    found = statistics.mean(np.asarray(values, dtype=float), clusters, (0, 1) if share else None)
+    found = statistics.mean(
+        np.asarray(values, dtype=float), clusters, bounds or ((0, 1) if share else None)
+    )
     return "{:.{d}f} ({:.{d}f}, {:.{d}f})".format(
         *(scale * x for x in (found.value, found.low, found.high)), d=digits
     )
