@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from long_sets import TITLES, data
+from long_sets import TITLES, data, test
 from publishing import RUNS, UNSAFE, lsc_eval, publish
-from recorded import prepared
+from recorded import prepared, written
 
 PREFACE = (
     "`make reports` writes this file from recorded responses of real models. "
@@ -31,7 +31,7 @@ def runs():
     found["dates"] = prepared("dates"), "ChatGPT 3.5", f"{RIVALS},sc"
     for name in TITLES:
         selectors = f"{RIVALS},sbert,lsc,lsc_sharp,auto"
-        found[name] = data(f"long/{name}_test"), "several models", selectors
+        found[name] = written(name, test(name)), "several models", selectors
     scored, rewards = data("generations/math_qwen_scored"), f"{RIVALS},sc,best_of_n,reward_sc"
     found["math"] = scored, "Qwen2.5-Math example", rewards, "--answer-format", "math"
     code = "--task", "lsc_humaneval", UNSAFE

@@ -83,9 +83,7 @@ def main():
     models, sets = open_models(store_path=default_path()), {}
     for name, title in TITLES.items():
         evaluating = evaluator(models, OURS + RIVALS)
-        # MMLU-Pro's questions are independent. NoveltyBench has 25 groups for each prompt.
-        lines = [x if name == "noveltybench" else x | {"group": None} for x in long_sets.test(name)]
-        sets[title] = list(evaluating.evaluate(long_sets.response_sets(lines)))
+        sets[title] = list(evaluating.evaluate(long_sets.response_sets(long_sets.test(name))))
         print(f"{title}: {evaluating.info().counts}")
     strict = {name: list(filter(has_strict_majority, own)) for name, own in sets.items()}
     table("In the majority", strict, in_majority, RIVALS)

@@ -26,7 +26,10 @@ def lines(name):
 
 
 def test(name):
-    return lines(f"long/{name}_test")
+    """Intervals resample each `group` whole. That is right for NoveltyBench's prompts, which
+    repeat, but MMLU-Pro's are subjects, whose questions are independent."""
+    found = lines(f"long/{name}_test")
+    return found if name == "noveltybench" else [line | {"group": None} for line in found]
 
 
 def validation(name):

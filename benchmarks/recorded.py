@@ -40,6 +40,10 @@ def prepared(name):
     source = Path(os.environ["LSC_EVAL_DATA"], "generations", f"{stem}.jsonl.gz")
     lines = [line | added(line) for _, line in read_rows(source)]
     random.Random(0).shuffle(lines)
+    return written(name, lines)
+
+
+def written(name, lines):
     FOLDER.mkdir(parents=True, exist_ok=True)
     path = FOLDER / f"{name}.jsonl"
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
