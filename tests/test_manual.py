@@ -22,7 +22,8 @@ def steps(page):
             found[-1][1].append(flat(body))
         else:
             lines = body.replace("\\\n", "").splitlines()
-            found.append(([shlex.split(line, comments=True) for line in lines], []))
+            commands = (shlex.split(line, comments=True) for line in lines)
+            found.append((list(filter(None, commands)), []))
     return found
 
 
