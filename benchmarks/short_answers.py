@@ -1,13 +1,12 @@
 """The bundled reader on the 300 held-out questions with short answers, none of them extracted."""
 
-import argparse
 from dataclasses import replace
 
 from long_answers import OURS, evaluator, scored
+from long_sets import in_majority
 from studies import cell, classes_of, header, opened, row
 from summary_tokens import SHORT, held_out
 
-from lsc_eval.core.results import in_largest_class
 from lsc_eval.core.values import Candidate, Question, Reference
 from lsc_eval.harness.loading import open_models
 from lsc_eval.store.database import default_path
@@ -22,17 +21,13 @@ def as_prose(record):
     )
 
 
-def hits(results, selector):
-    return scored(results, selector, lambda result: in_largest_class(result.reference.classes))
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SHORT, default=SHORT)
-    names = parser.parse_args().sets
     writer, reading = opened("135M"), evaluator(open_models(store_path=default_path()), OURS)
-    sets = {n: list(reading.evaluate(map(as_prose, held_out(n, writer)))) for n in names}
+    sets = {n: list(reading.evaluate(map(as_prose, held_out(n, writer)))) for n in SHORT}
     sets["Pooled"] = [result for results in sets.values() for result in results]
     header("Selector", *(f"{name} ({len(results)})" for name, results in sets.items()))
     for selector in (*OURS, "random"):
-        row(f"`{selector}`", *(cell(hits(own, selector), own) for own in sets.values()))
+        row(
+            f"`{selector}`",
+            *(cell(scored(own, selector, in_majority), own) for own in sets.values()),
+        )

@@ -38,10 +38,8 @@ class EntailmentModel:
         labels = {label.lower(): int(i) for i, label in self.model.config.id2label.items()}
         if "entailment" not in labels:
             raise InputError(f"{name} is no NLI model: none of its labels is `entailment`.")
-        self.label, self.limit = (
-            labels["entailment"],
-            min(self.tokenizer.model_max_length, MAX_TOKENS),
-        )
+        self.label = labels["entailment"]
+        self.limit = min(self.tokenizer.model_max_length, MAX_TOKENS)
 
     def _encoded(self, pairs: Sequence[Pair], **options: Any) -> Any:
         sides = ([encodable(text) for text in side] for side in zip(*pairs, strict=True))

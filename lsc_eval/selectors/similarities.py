@@ -91,7 +91,7 @@ SIMILARITIES = {
     "answer": Similarity(lambda pool: _equality(pool.classes), "answers"),
     "outputs": Similarity(lambda pool: _equality(pool.outputs), "outputs"),
     "words": Similarity(lambda pool: ngrams(pool, (1,))),
-    "ngrams": Similarity(lambda pool: ngrams(pool)),
+    "ngrams": Similarity(ngrams),
     "entailment": Similarity(entailment, "entailment"),
     "blend": Similarity(blend, "embeddings", "summary"),
     **{name: Similarity(cosine, "embeddings", name) for name in EMBEDDINGS},

@@ -13,5 +13,5 @@ def words(text: str) -> list[str]:
 
 
 def terms(text: str) -> list[str]:
-    """Words and whole numbers such as 1,250.5, without punctuation."""
+    """Words and numbers, without punctuation. 1,250.5 is one term."""
     return _TERM.findall(text.casefold())
