@@ -15,8 +15,8 @@ from lsc_eval.core.results import Picks, Stop, Subsets, curve_sizes
 from lsc_eval.core.tally import Tally
 from lsc_eval.core.values import Array, digest
 from lsc_eval.selectors import Pool
+from lsc_eval.selectors.modex import graph_cut
 from lsc_eval.selectors.registry import Method
-from lsc_eval.selectors.rules import graph_cut
 from lsc_eval.selectors.stop_rule import stop_point
 from lsc_eval.selectors.votes import sc, sc_among
 

@@ -29,8 +29,8 @@ from lsc_eval.needs.probabilities import Probabilities
 from lsc_eval.needs.rewards import Rewards
 from lsc_eval.needs.sentence_models import SentenceModels
 from lsc_eval.needs.usc_reply import UscReply
+from lsc_eval.selectors.declarations import SIMILARITIES
 from lsc_eval.selectors.registry import NEEDS, Method, resolve
-from lsc_eval.selectors.similarities import SIMILARITIES
 
 if TYPE_CHECKING:
     from lsc_eval.needs.agreement import Agreement

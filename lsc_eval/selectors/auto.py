@@ -1,15 +1,15 @@
 """`auto`, which turns to the best selector that we have measured for each kind of question."""
 
-from collections.abc import Mapping, Sequence
+from lsc_eval.selectors.declarations import declare
 
-Delegates = Mapping[str, Sequence[str]]
-"""By `Question.kind`, the selectors to turn to. The first that can run is taken."""
-
-DELEGATING: Mapping[str, Delegates] = {
-    "auto": {
+declare(
+    "auto",
+    "turns to the best selector for each kind of question",
+    delegates={
         "short": ["sc"],
         "json": ["fields"],
         "code": ["exec", "lsc_blend"],
         "none": ["agreement"],
-    }
-}
+    },
+    in_all=False,  # it may run code
+)

@@ -1,4 +1,4 @@
-"""The similarity of `lsc_blend`. Summary embeddings see conclusions, and overlap sees names.
+"""`lsc_blend`. Summary embeddings see conclusions, and overlap sees names.
 
 The settings were chosen on validation groups (docs/methods.md).
 """
@@ -7,7 +7,11 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from lsc_eval.core.requests import SHARE_TEMPERATURE
 from lsc_eval.core.values import Array
+from lsc_eval.selectors.declarations import declare, similarity
+from lsc_eval.selectors.pool import Pool
+from lsc_eval.selectors.similarities import cosine, settled
 from lsc_eval.selectors.words import terms
 
 BIAS, EMBEDDINGS, OVERLAP = -7.0, 9.0, 4.5
@@ -39,3 +43,23 @@ def blended(cosines: Array, temperature: float, question: str, texts: Sequence[s
     overlap = (_overlap(split, asked) + _overlap([text[:OPENING] for text in split], asked)) / 2
     near = np.exp((cosines - 1) / (2 * temperature))
     return np.asarray(1 / (1 + np.exp(-(BIAS + EMBEDDINGS * near + OVERLAP * overlap))))
+
+
+@similarity(
+    "embeddings of {read}, and the replies' words",
+    need="embeddings",
+    embedding="summary",
+    fitted_to_reader=True,
+)
+def blend(pool: Pool, share_temperature: float = SHARE_TEMPERATURE) -> Array:
+    question = pool.question.stem or pool.question.text
+    texts = pool.statements
+    return settled(blended(cosine(pool), share_temperature, question, texts), texts)
+
+
+declare(
+    "lsc_blend",
+    "takes the response that is nearest to the others, by summary embeddings and shared words",
+    similarity="blend",
+    rule="share",
+)

@@ -12,6 +12,7 @@ from lsc_eval.answers import records
 from lsc_eval.answers.fields import MAX_COMPARED, Comparison, leaves, pointer
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.core.values import Selection
+from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import TIE, Pool, needs
 from lsc_eval.selectors.votes import vote
 
@@ -25,6 +26,7 @@ def _f1(one: str, other: str, comparison: Comparison) -> float:
     return 1.0 if one == other else comparison.f1(_value(one), _value(other))
 
 
+@selector("takes the record whose fields agree most with the others'", in_all=False)
 @needs("answers", "records")
 def fields(pool: Pool, prose: Pointers = ()) -> Selection:
     """The response with the highest mean field F1 against the others. Ties go to the commoner

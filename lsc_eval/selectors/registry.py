@@ -3,8 +3,11 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -13,44 +16,25 @@ from lsc_eval.core.errors import InputError, invalid, unknown, validated
 from lsc_eval.core.files import named_or_shipped, read_yaml, refuse_cycle, shipped, yaml_folders
 from lsc_eval.core.plugins import YAML, found_in, imported
 from lsc_eval.core.values import Array, Selection
-from lsc_eval.selectors import fields, rewards, usc, votes, wucs
-from lsc_eval.selectors.auto import DELEGATING, Delegates
+from lsc_eval.selectors.declarations import RULES, SELECTORS, SIMILARITIES, Declaration, Delegates
 from lsc_eval.selectors.pool import Needy, Pool, Selector
-from lsc_eval.selectors.rules import RULES
-from lsc_eval.selectors.similarities import EMBEDDINGS, SIMILARITIES
+from lsc_eval.selectors.votes import vanilla
 
 ENTRY_POINTS = "lsc_eval.selectors"
 REFERENCE_ROWS = ("random", "oracle")
-FUNCTIONS: dict[str, Selector] = {
-    "vanilla": votes.vanilla,
-    "sc": votes.sc,
-    "weighted_sc": votes.weighted_sc,
-    "fields": fields.fields,
-    "grouped": votes.grouped,
-    "exec": votes.execution,
-    "semantic_entropy": votes.semantic_entropy,
-    "best_of_n": rewards.best_of_n,
-    "reward_sc": rewards.reward_sc,
-    "wucs": wucs.wucs,
-    "ucs": wucs.ucs,
-    "usc": usc.usc,
-}
-COMBINATIONS = {
-    "lsc": ("summary", "soft_mean"),
-    "lsc_topk": ("summary", "top_k"),
-    "lsc_sharp": ("summary", "sharp"),
-    "lsc_phrase": ("phrase", "top_k"),
-    **{name: (name, "soft_mean") for name in ("eos", "eos_predicted", "eos_repeated", "sbert")},
-    "lsc_blend": ("blend", "share"),
-    "agreement": ("agreement", "share"),
-    "modex": ("ngrams", "graph_cut"),
-    "nli": ("entailment", "share"),
-}
-OWN_NAMES = {*FUNCTIONS, *COMBINATIONS, *DELEGATING}
+THE_REST = "*"  # in a set: each selector that is `in_all`, unless the set names it
 NEEDS = (
     *("answers", "classes", "probabilities", "embeddings", "entailment", "outputs", "generator"),
     *("rewards", "records", "agreement", "groups"),
 )
+
+
+@cache
+def declared() -> Mapping[str, Declaration]:
+    """Our selectors by name. Importing the files of this folder declares them."""
+    for module in iter_modules([str(Path(__file__).parent)]):
+        import_module(f"{__package__}.{module.name}")
+    return SELECTORS
 
 
 class Spec(BaseModel):
@@ -132,7 +116,12 @@ def resolve(
 
 def _specs(lines: Sequence[str | Mapping[str, Any]], sets: Sequence[Path] = ()) -> Iterator[Spec]:
     for line in lines:
-        if isinstance(line, str) and (
+        if line == THE_REST:
+            named = [one.get("name") if isinstance(one, Mapping) else one for one in lines]
+            for name, declaration in sorted(declared().items()):
+                if declaration.in_all and name not in named:
+                    yield Spec(name=name, optional=True)
+        elif isinstance(line, str) and (
             Path(line).suffix in YAML or (shipped("selectors") / f"{line}.yaml").exists()
         ):
             path = named_or_shipped(line, "selectors")
@@ -141,8 +130,9 @@ def _specs(lines: Sequence[str | Mapping[str, Any]], sets: Sequence[Path] = ()) 
             if not isinstance(listed, list):
                 raise InputError(f"{line} needs a list under the key `selectors`.")
             yield from _specs(listed, (*sets, path))
-            continue
-        yield validated(Spec, {"name": line} if isinstance(line, str) else line, f"Selector {line}")
+        else:
+            given = {"name": line} if isinstance(line, str) else line
+            yield validated(Spec, given, f"Selector {line}")
 
 
 def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
@@ -154,30 +144,40 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
     label = spec.label or (spec.name or "").replace(":", ".").rpartition(".")[2]
     if not label or "," in label or label in REFERENCE_ROWS:
         raise InputError(f"A selector needs a name, or a label other than {label!r}.")
-    altered = spec.name != label or (label in COMBINATIONS and (spec.similarity or spec.rule))
-    if altered and label in OWN_NAMES:
+    own = declared().get(spec.name or "")
+    altered = spec.name != label or (own and own.rule and (spec.similarity or spec.rule))
+    if altered and label in declared():
         raise InputError(f"The label {label!r} would report another method as {label}. Change it.")
 
-    if spec.name is None or spec.name in COMBINATIONS:
-        similarity, rule = COMBINATIONS.get(spec.name or "", ("", "soft_mean"))
-        similarity, rule = spec.similarity or similarity, spec.rule or rule
-        if similarity not in SIMILARITIES:
-            raise unknown("similarity", similarity, SIMILARITIES)
-        if rule not in RULES:
-            raise unknown("rule", rule, RULES)
-        needed = tuple(filter(None, [SIMILARITIES[similarity].need]))
-        parameters = _parameters(label, RULES[rule], spec)
-        return Method(label, spec, RULES[rule], parameters, needed, similarity, is_rule=True)
-
-    if delegates := DELEGATING.get(spec.name):
+    if spec.name is None:
+        return _rule_method(label, spec, spec.similarity or "", spec.rule or "soft_mean")
+    if own is None:
+        return _function_method(label, spec, _plugin(spec.name))
+    if own.function:
+        return _function_method(label, spec, own.function)
+    if own.delegates:
         if spec.rule or spec.similarity or spec.model_extra:
             raise InputError(
                 f"{spec.name} takes no parameters. Name the selector that you want to set up."
             )
-        return Method(label, spec, votes.vanilla, {}, (), delegates=delegates)
+        return Method(label, spec, vanilla, {}, (), delegates=own.delegates)
+    similarity = spec.similarity or own.similarity or ""
+    return _rule_method(label, spec, similarity, spec.rule or own.rule or "")
 
-    function = FUNCTIONS.get(spec.name) or _plugin(spec.name)
-    if spec.rule or (spec.similarity and spec.similarity not in EMBEDDINGS):
+
+def _rule_method(label: str, spec: Spec, similarity: str, rule: str) -> Method:
+    if similarity not in SIMILARITIES:
+        raise unknown("similarity", similarity, SIMILARITIES)
+    if rule not in RULES:
+        raise unknown("rule", rule, RULES)
+    needed = tuple(filter(None, [SIMILARITIES[similarity].need]))
+    parameters = _parameters(label, RULES[rule], spec)
+    return Method(label, spec, RULES[rule], parameters, needed, similarity, is_rule=True)
+
+
+def _function_method(label: str, spec: Spec, function: Selector) -> Method:
+    embeddings = [name for name, known in SIMILARITIES.items() if known.embedding == name]
+    if spec.rule or (spec.similarity and spec.similarity not in embeddings):
         raise InputError(f"{spec.name} takes no rule, and only an embedding as its similarity.")
     needed = function.needs if isinstance(function, Needy) else tuple[Any, ...]()
     for need in needed:
@@ -191,7 +191,7 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
 def _plugin(name: str) -> Selector:
     installed = entry_points(group=ENTRY_POINTS)
     if name not in installed.names and "." not in name and ":" not in name:
-        raise unknown("selector", name, {*OWN_NAMES, *installed.names})
+        raise unknown("selector", name, {*declared(), *installed.names})
     if name in installed.names:
         name = f"{installed[name].module}:{installed[name].attr}"
     selector: Selector = imported("selector", name)

@@ -4,6 +4,7 @@ import numpy as np
 
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import Array, Selection
+from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, best, needs
 from lsc_eval.selectors.votes import vote
 
@@ -13,13 +14,14 @@ def _rewards(pool: Pool) -> Array:
     return np.array([-np.inf if reward is None else reward for reward in pool.values["rewards"]])
 
 
+@selector("takes the response with the highest reward")
 @needs("rewards")
 def best_of_n(pool: Pool) -> Selection:
-    """The response with the highest reward."""
     rewards = _rewards(pool)
     return pool.choose(best(rewards), scores=rewards)
 
 
+@selector("votes on answers, with more weight for responses that have a high reward")
 @needs("answers", "rewards")
 def reward_sc(pool: Pool, probabilities: bool = False) -> Selection:
     """Votes weighted by the logistic function of each reward, or by rewards that are

@@ -1,18 +1,17 @@
 """How alike the candidates are, as an N x N matrix with 1 for the same."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from lsc_eval.core.requests import SHARE_TEMPERATURE
 from lsc_eval.core.values import Array
-from lsc_eval.selectors.blend import blended
+from lsc_eval.selectors.declarations import similarity
 from lsc_eval.selectors.pool import Pool
 from lsc_eval.selectors.words import words
 
-EMBEDDINGS = ("summary", "phrase", "eos", "eos_predicted", "eos_repeated", "sbert")
+REPLIES = "the replies, without any reasoning"
+STATEMENTS = "the replies (or the reasoning, where no reply follows)"
 
 
 def _jaccard(sets: Sequence[set[Hashable]]) -> Array:
@@ -36,6 +35,7 @@ def _grams(text: Sequence[str], n: int) -> set[Hashable]:
     return set(zip(*(text[i:] for i in range(min(n, len(text)))), strict=False))
 
 
+@similarity(f"the wording of {REPLIES}")
 def ngrams(pool: Pool, orders: Sequence[int] = (1, 2, 3)) -> Array:
     """The mean Jaccard similarity of the sets of word n-grams."""
     distinct: dict[str, int] = {}
@@ -45,32 +45,23 @@ def ngrams(pool: Pool, orders: Sequence[int] = (1, 2, 3)) -> Array:
     return np.maximum(matrix[np.ix_(rows, rows)], np.eye(len(rows)))
 
 
+@similarity(f"the words of {REPLIES}", "words")
+def shared_words(pool: Pool) -> Array:
+    return ngrams(pool, (1,))
+
+
 def cosine(pool: Pool) -> Array:
     vectors = np.asarray(pool.embeddings, dtype=float)
     vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
     return np.asarray((vectors @ vectors.T).clip(-1, 1))
 
 
-def _settled(chances: Array, texts: Sequence[str]) -> Array:
+def settled(chances: Array, texts: Sequence[str]) -> Array:
     """Equal texts agree, whatever a model says. A blank agrees with none, so blanks never win."""
     stripped = [text.strip() for text in texts]
     said = np.array(list(map(bool, stripped)))
     matrix = np.maximum(chances, _equality(stripped)) * np.outer(said, said)
     return np.asarray(np.maximum(matrix, np.diag(said | ~said.any())))
-
-
-def entailment(pool: Pool) -> Array:
-    """The mean of both directions."""
-    texts = pool.texts
-    matrix = np.array([[own.get(text, 0.0) for text in texts] for own in pool.values["entailment"]])
-    return _settled((matrix + matrix.T) / 2, texts)
-
-
-def agreement(pool: Pool) -> Array:
-    """The chance that two responses give the same answer."""
-    texts = pool.statements
-    rows = [[own.get(text, 0.0) for text in texts] for own in pool.values["agreement"]]
-    return _settled(np.array(rows), texts)
 
 
 def _equality(keys: Sequence[Hashable]) -> Array:
@@ -79,33 +70,11 @@ def _equality(keys: Sequence[Hashable]) -> Array:
     return np.asarray((own[:, None] == own) & (own >= 0), dtype=float)
 
 
-def blend(pool: Pool, share_temperature: float = SHARE_TEMPERATURE) -> Array:
-    """The chance that two responses agree, from their summary embeddings and their words."""
-    question = pool.question.stem or pool.question.text
-    texts = pool.statements
-    return _settled(blended(cosine(pool), share_temperature, question, texts), texts)
+@similarity("the answers that were read", "answer", need="answers")
+def same_answer(pool: Pool) -> Array:
+    return _equality(pool.classes)
 
 
-@dataclass(frozen=True)
-class Similarity:
-    """`compare` takes the pool. `need` must be met first, with the `embedding` of that name.
-
-    One that is `fitted_to_reader` takes the bundled reader's vectors before any other model's.
-    """
-
-    compare: Callable[..., Array]
-    need: str | None = None
-    embedding: str | None = None
-    fitted_to_reader: bool = False
-
-
-SIMILARITIES = {
-    "answer": Similarity(lambda pool: _equality(pool.classes), "answers"),
-    "outputs": Similarity(lambda pool: _equality(pool.outputs), "outputs"),
-    "words": Similarity(lambda pool: ngrams(pool, (1,))),
-    "ngrams": Similarity(ngrams),
-    "entailment": Similarity(entailment, "entailment"),
-    "agreement": Similarity(agreement, "agreement"),
-    "blend": Similarity(blend, "embeddings", "summary", fitted_to_reader=True),
-    **{name: Similarity(cosine, "embeddings", name) for name in EMBEDDINGS},
-}
+@similarity("what the programs returned", "outputs", need="outputs")
+def same_outputs(pool: Pool) -> Array:
+    return _equality(pool.outputs)

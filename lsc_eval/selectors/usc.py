@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lsc_eval.answers.thinking import visible
 from lsc_eval.core.values import Selection
+from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, needs
 
 MAX_TOKENS = 256
@@ -42,6 +43,7 @@ def read_choice(reply: str, count: int) -> int | None:
     return number - 1 if 1 <= number <= count else None
 
 
+@selector("asks a language model which response is the most consistent")
 @needs("generator")
 def usc(pool: Pool) -> Selection:
     index = 0 if len(pool) == 1 else read_choice(pool.reply or "", len(pool))

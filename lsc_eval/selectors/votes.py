@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from lsc_eval.core.values import Array, Selection
+from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, best, needs
 
 
@@ -21,10 +22,12 @@ def vote(pool: Pool, ballots: Sequence[Hashable], weights: Array | None = None) 
     return pool.choose(index, shares[index], shares.clip(0))
 
 
+@selector("takes the first response")
 def vanilla(pool: Pool) -> Selection:
     return pool.choose(0)
 
 
+@selector("takes the answer that most responses give")
 @needs("answers")
 def sc(pool: Pool) -> Selection:
     """Self-Consistency (Wang et al., arXiv 2203.11171)."""
@@ -43,6 +46,7 @@ def sc_among(pool: Pool, subset: Sequence[int]) -> int:
     return first if pool.candidates[first].text.strip() else subset[sc(pool.only(subset)).index]
 
 
+@selector("votes on answers, with more weight for responses that the model found likely")
 @needs("answers", "probabilities")
 def weighted_sc(
     pool: Pool,
@@ -59,12 +63,16 @@ def weighted_sc(
     return vote(pool, pool.classes, np.exp((certainty - certainty.max()) / temperature))
 
 
+@selector(
+    "runs the programs, and takes the largest group with the same outputs", "exec", in_all=False
+)
 @needs("outputs")
 def execution(pool: Pool) -> Selection:
     """MBR-exec (Shi et al., arXiv 2204.11454): programs agree when all their outputs do."""
     return vote(pool, pool.outputs)
 
 
+@selector("takes the largest of the groups that a language model finds", in_all=False)
 @needs("groups")
 def grouped(pool: Pool) -> Selection:
     """A vote over the groups that a language model found. A response that says nothing abstains."""
@@ -72,6 +80,7 @@ def grouped(pool: Pool) -> Selection:
     return vote(pool, [group if text.strip() else None for group, text in pairs])
 
 
+@selector("takes the largest group that agrees, and is less sure the more there are")
 @needs("classes")
 def semantic_entropy(pool: Pool) -> Selection:
     """The vote, with 1 - H / log N as its confidence. H is the entropy of the class sizes,

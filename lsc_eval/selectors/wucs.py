@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from lsc_eval.core.values import Array, Selection
+from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, best, needs
 from lsc_eval.selectors.words import words
 
@@ -28,6 +29,7 @@ def _chosen(pool: Pool, scores: Array) -> Selection:
     return pool.choose(index, scores[index], scores)
 
 
+@selector("takes the response that shares the most tokens, weighted by their probabilities")
 @needs("probabilities")
 def wucs(pool: Pool) -> Selection:
     vectors, factors = [], []
@@ -45,6 +47,7 @@ def _vocabulary(text: str) -> Vector:
     return distinct, np.ones(len(distinct))
 
 
+@selector("takes the response that shares the most words with the others")
 def ucs(pool: Pool) -> Selection:
     """Over words, so that it needs no model and scores the same wherever the texts came from."""
     return _chosen(pool, _overlap(list(map(_vocabulary, pool.texts))))

@@ -20,7 +20,6 @@ from lsc_eval.reports.page.entries import entry
 from lsc_eval.reports.page.latex_text import rewrites
 from lsc_eval.reports.page.no_answer import cause
 from lsc_eval.reports.page.traces import parts
-from lsc_eval.selectors.registry import COMBINATIONS, FUNCTIONS
 
 NUMBER = Question("", "How many?", "number")
 RECORD = Question("", "", "json", schema='{"required": ["a"]}')
@@ -137,7 +136,7 @@ def test_latex_is_left_alone_in_code_in_formulas_and_where_it_is_broken():
 
 
 def test_every_selector_has_its_line_and_an_altered_one_does_not_borrow_it():
-    assert set(selector_notes.DOES) == {*FUNCTIONS, *COMBINATIONS}
+    assert selector_notes.does({"method": "vanilla"}) == "takes the first response"
     altered = {"method": "modex", "similarity": "words", "rule": "graph_cut"}
     assert selector_notes.does(altered) == "applies the rule graph_cut to the similarity words"
     assert selector_notes.does({"method": "my.pick"}) == "is the plugin my.pick"

@@ -1,5 +1,6 @@
 import math
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,7 +17,7 @@ from lsc_eval import InputError
 from lsc_eval.core.values import Candidate, Question
 from lsc_eval.selectors import Pool, rules, usc, votes, wucs
 from lsc_eval.selectors.meaning_classes import fit_threshold, meaning_classes
-from lsc_eval.selectors.registry import COMBINATIONS, FUNCTIONS, resolve
+from lsc_eval.selectors.registry import declared, resolve
 from lsc_eval.selectors.stop_rule import samples_needed, stop_point
 
 
@@ -154,7 +155,7 @@ def test_modex_matches_a_plain_reference(seed):
     assert (selection.index, selection.confidence) == pytest.approx(plain_modex(texts))
 
 
-@pytest.mark.parametrize("name", [*FUNCTIONS, *COMBINATIONS])
+@pytest.mark.parametrize("name", [name for name, own in declared().items() if not own.delegates])
 @pytest.mark.parametrize("n", [1, 2, 10])
 def test_equal_responses_give_the_first_and_full_confidence(name, n):
     same = [replace(weighted([1], [1]), text="x")] * n
@@ -285,3 +286,39 @@ for line in (["--help"], select):
     lsc_eval.cli.app(line, standalone_mode=False)
 print(sorted({{"torch", "lm_eval"}} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("[]\n")
+
+
+LONGEST = """
+from lsc_eval.selectors import best, needs
+from lsc_eval.selectors.declarations import selector
+
+@selector("takes the wordiest response")
+@needs("answers")
+def longest(pool):
+    return pool.choose(best([len(text) for text in pool.texts]))
+"""
+USES_LONGEST = """
+import lsc_eval
+from lsc_eval.reports.page.selector_notes import does
+from lsc_eval.selectors.registry import resolve
+
+print(lsc_eval.select(["1", "It is 22."], "longest", answer_format="number").answer)
+print(does({"method": "longest"}))
+print({method.label: method.needs for method in resolve(["all"])}["longest"])
+"""
+
+
+def test_adding_a_selector_takes_one_file(tmp_path):
+    shutil.copytree(ROOT / "lsc_eval", tmp_path / "lsc_eval")
+    shutil.copytree(ROOT / "selectors", tmp_path / "lsc_eval/share/selectors")
+    (tmp_path / "lsc_eval/selectors/longest.py").write_text(LONGEST)
+    command = [sys.executable, "-c", USES_LONGEST]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert printed.splitlines() == ["22", "takes the wordiest response", "('answers',)"]
+
+
+def test_the_set_all_leaves_out_what_runs_code_pays_or_is_slow():
+    labels = [method.label for method in resolve(["all"])]
+    assert labels[:2] == ["vanilla", "sc"]
+    assert {"exec", "auto", "grouped", "nli", "fields"} <= set(declared()) - set(labels)
+    assert {"ucs", "modex", "usc", "lsc", "agreement", "sbert"} <= set(labels)
