@@ -24,16 +24,16 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-dev
-	$(BIN)/python benchmarks/sampling.py
+	$(BIN)/python -m benchmarks.speed.sampling
 
 bench-select: .venv/installed-dev
-	$(BIN)/python benchmarks/selecting.py
+	$(BIN)/python -m benchmarks.speed.selecting
 
 bench-serving: .venv/installed-dev
-	$(BIN)/python benchmarks/serving.py
+	$(BIN)/python -m benchmarks.speed.serving
 
 bench-full: .venv/installed-dev
-	$(BIN)/python benchmarks/sampling.py --full
+	$(BIN)/python -m benchmarks.speed.sampling --full
 
 vllm: .venv-vllm/installed
 
@@ -41,7 +41,7 @@ test-vllm: vllm
 	$(VLLM_ON_CPU) $(VLLM_BIN)/pytest tests/real_vllm
 
 bench-vllm: vllm
-	OMP_NUM_THREADS=$$(nproc) $(VLLM_ON_CPU) $(VLLM_BIN)/python benchmarks/vllm_overhead.py
+	OMP_NUM_THREADS=$$(nproc) $(VLLM_ON_CPU) $(VLLM_BIN)/python -m benchmarks.speed.vllm_overhead
 
 test-ray: .venv/installed-dev
 	$(PIP) --editable ".[ray]"
@@ -52,7 +52,7 @@ COLLECT := $(BIN)/lsc-eval collect --subsample
 tokens: reader tokens-135M tokens-360M
 
 reader: .venv/installed
-	$(BIN)/python benchmarks/reader_groups.py runs/groups/reader.jsonl
+	$(BIN)/python -m lsc_eval.training.shipped.reader_groups runs/groups/reader.jsonl
 	$(BIN)/lsc-eval train --model $(SMOL)-135M-Instruct --model_args cache_gb=1 \
 		--groups runs/groups/reader.jsonl --pair-weight 1 --learning-rate 0.01 --decay \
 		--memory-gb 12 --output lsc_eval/backends/summary/reader.safetensors
@@ -79,20 +79,20 @@ prose: .venv/installed-dev
 	$(BIN)/python benchmarks/sentence_support.py
 
 long-answers: .venv/installed-dev
-	$(BIN)/python benchmarks/long_answers.py
-	$(BIN)/python benchmarks/short_answers.py
+	$(BIN)/python -m benchmarks.studies.long_answers
+	$(BIN)/python -m benchmarks.studies.short_answers
 
 studies: groups .venv/installed-dev
 	$(COLLECT) --model $(SMOL)-1.7B-Instruct --mix mmlu_stepwise=6,mmlu_brief=11 \
 		--num-groups 17 --max-tokens 128 --output runs/groups/long.jsonl
-	$(BIN)/python benchmarks/ablations.py
-	$(BIN)/python benchmarks/summary_tokens.py
-	$(BIN)/python benchmarks/abstaining.py
-	$(BIN)/python benchmarks/stopping.py
-	$(BIN)/python benchmarks/stopping_live.py
+	$(BIN)/python -m benchmarks.studies.ablations
+	$(BIN)/python -m benchmarks.studies.summary_tokens
+	$(BIN)/python -m benchmarks.studies.abstaining
+	$(BIN)/python -m benchmarks.studies.stopping
+	$(BIN)/python -m benchmarks.speed.stopping_live
 
 reports: .venv/installed-dev
-	$(BIN)/python benchmarks/leaderboard.py
+	$(BIN)/python -m benchmarks.studies.leaderboard
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,13 +2,13 @@
 
 import math
 
-import long_sets
 import numpy as np
 from agreement_sets import tests, unseen_subjects
-from long_answers import evaluator, measured
-from long_sets import in_majority
-from studies import cell, gap, header, row
 
+from benchmarks.common import long_sets
+from benchmarks.common.long_sets import in_majority
+from benchmarks.common.studies import cell, gap, header, row
+from benchmarks.studies.long_answers import evaluator, measured
 from lsc_eval.harness.open_models import open_models
 from lsc_eval.needs.grouping import LIKELY
 from lsc_eval.selectors.meaning_classes import nearest_classes

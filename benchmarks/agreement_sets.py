@@ -7,11 +7,12 @@ training lacks.
 import random
 from pathlib import Path
 
-from long_sets import TITLES, lines, test
-from template_groups import negation, numbers, phrases
 from template_picks import picks
 
+from benchmarks.common.long_sets import TITLES, test
 from lsc_eval.inputs.rows import read_rows
+from lsc_eval.training.shipped.splits import lines
+from lsc_eval.training.shipped.templates import negation, numbers, phrases
 
 WRITTEN = Path(__file__).with_name("written_groups")
 LEFT_OUT_SUBJECTS = {"psychology": 91, "philosophy": 52, "health": 94, "chemistry": 50}

@@ -2,13 +2,14 @@
 
 import time
 
-import long_sets
 import numpy as np
 from agreement_sets import tests
-from long_answers import evaluator
-from studies import header, row
 
+from benchmarks.common import long_sets
+from benchmarks.common.studies import header, row
+from benchmarks.studies.long_answers import evaluator
 from lsc_eval.harness.open_models import open_models
+from lsc_eval.training.shipped import splits
 
 GROUPS = 8  # of each set
 
@@ -21,7 +22,7 @@ def seconds(evaluating, groups):
 
 contenders = [evaluator(open_models(), [name]) for name in ("auto", "lsc_blend")]
 for evaluating in contenders:  # loading and compiling are not timed
-    seconds(evaluating, long_sets.response_sets(long_sets.validation("noveltybench")[:1]))
+    seconds(evaluating, long_sets.response_sets(splits.validation("noveltybench")[:1]))
 
 header("Seconds a group", "`auto`", "`lsc_blend`", "Ratio")
 times = {}

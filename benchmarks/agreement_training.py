@@ -6,8 +6,8 @@ from agreement_groups import Group, models, rarity_of
 from agreement_rules import Pairs, fitted_correction, fitted_rule, unseen_by
 from agreement_sets import licensed, unlicensed
 from scipy.special import expit
-from studies import header, row
 
+from benchmarks.common.studies import header, row
 from lsc_eval.selectors.prose.comparison import WEIGHTS, Comparison, Weights
 
 # A group's weight, if not 1. One from `evouna` is a single pair, and short free text is scarce.

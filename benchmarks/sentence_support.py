@@ -2,12 +2,12 @@
 
 import numpy as np
 from agreement_groups import models
-from long_sets import lines
 from sklearn.metrics import average_precision_score
-from studies import header, row
 
+from benchmarks.common.studies import header, row
 from lsc_eval import support
 from lsc_eval.needs.sentence_models import SentenceModels
+from lsc_eval.training.shipped.splits import lines
 
 SAMPLES, DRAWS = 10, 1000
 

@@ -74,7 +74,8 @@ def test_the_readme(tiny, tmp_path, capsys):
 
 def test_every_link_between_pages_leads_somewhere():
     broken = []
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/**/*.md")):
+    pages = ("README.md", "docs/*.md", "reports/**/*.md", "benchmarks/README.md")
+    for page in (page for pattern in pages for page in ROOT.glob(pattern)):
         for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text("utf-8")):
             name, _, anchor = target.partition("#")
             path = page.parent / name if name else page

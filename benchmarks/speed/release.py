@@ -6,7 +6,7 @@ import tarfile
 from pathlib import Path
 
 RELEASE = "f9cd7aa"
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 
 
 def checkout(folder, commit=RELEASE):

@@ -21,7 +21,8 @@ from threading import Thread
 from typing import NamedTuple
 
 import psutil
-from release import ROOT, checkout
+
+from benchmarks.speed.release import ROOT, checkout
 
 RELEASE = "f9cd7aa"
 CASES = [(30, 10, "sc", 2.5), (20_000, 10, "sc", 3), (2, 1000, "modex", 5)]  # and the speed-up

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from release import RELEASE, checkout
+from benchmarks.speed.release import RELEASE, checkout
 
 HERE = Path(__file__).resolve().parent
 

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from recorded import recorded
-from studies import cell, classes_of, evaluator, gap, header, opened, row
 
+from benchmarks.common.recorded import recorded
+from benchmarks.common.studies import cell, classes_of, evaluator, gap, header, opened, row
 from lsc_eval.core.tally import Tally
 from lsc_eval.selectors import Pool, votes
 from lsc_eval.selectors.meaning_classes import FIT_QUESTIONS, fit_threshold, meaning_classes

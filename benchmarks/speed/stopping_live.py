@@ -3,8 +3,7 @@
 import random
 import time
 
-from studies import cell, evaluator, header, opened, prompted, row
-
+from benchmarks.common.studies import cell, evaluator, header, opened, prompted, row
 from lsc_eval.core.requests import Settings
 from lsc_eval.core.values import Question, Reference
 from lsc_eval.inputs.items import Item, load_items

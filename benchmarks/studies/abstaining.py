@@ -1,9 +1,9 @@
 """Does `max_error` hold? Half the recorded questions choose a threshold, and the others test it."""
 
 import numpy as np
-from recorded import prepared
 
 import lsc_eval
+from benchmarks.common.recorded import prepared
 from lsc_eval.analysis.abstention import Graded
 from lsc_eval.analysis.runs import gather_runs
 from lsc_eval.analysis.thresholds import Evidence

@@ -1,10 +1,10 @@
 """The bundled reader and its rivals on the long test groups: majority, confidence and accuracy."""
 
-import long_sets
 import numpy as np
-from long_sets import TITLES, has_strict_majority, in_majority, true_share
-from studies import cell, gap, header, row
 
+from benchmarks.common import long_sets
+from benchmarks.common.long_sets import TITLES, has_strict_majority, in_majority, true_share
+from benchmarks.common.studies import cell, gap, header, row
 from lsc_eval.evaluation.run import Run
 from lsc_eval.harness.open_models import open_models
 from lsc_eval.inputs.options import checked_options

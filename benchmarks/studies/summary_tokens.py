@@ -6,10 +6,19 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from ablations import FOLDER, VARIANTS, training_groups
-from recorded import recorded
-from studies import cell, classes_of, evaluator, gap, header, opened, prompted, row
 
+from benchmarks.common.recorded import recorded
+from benchmarks.common.studies import (
+    cell,
+    classes_of,
+    evaluator,
+    gap,
+    header,
+    opened,
+    prompted,
+    row,
+)
+from benchmarks.studies.ablations import FOLDER, VARIANTS, training_groups
 from lsc_eval.core.requests import Settings
 from lsc_eval.core.results import in_largest_class, largest_class
 from lsc_eval.core.values import Candidate, Question, Reference, ResponseSet

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from studies import SMOL
-
+from benchmarks.common.studies import SMOL
 from lsc_eval.harness.open_models import open_local
 from lsc_eval.store.database import Store
 from lsc_eval.training.group_encoder import GroupEncoder

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from long_answers import OURS, evaluator, scored
-from long_sets import in_majority
-from recorded import recorded
-from studies import cell, classes_of, header, row
-from summary_tokens import QUESTIONS, disagreeing
-
+from benchmarks.common.long_sets import in_majority
+from benchmarks.common.recorded import recorded
+from benchmarks.common.studies import cell, classes_of, header, row
+from benchmarks.studies.long_answers import OURS, evaluator, scored
+from benchmarks.studies.summary_tokens import QUESTIONS, disagreeing
 from lsc_eval.core.values import Candidate, Question, Reference
 from lsc_eval.harness.open_models import open_models
 from lsc_eval.store.database import default_path

@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig
 # These packages' own __init__ files import the rest of the product, and its dependencies.
 for name in ("lsc_eval", "lsc_eval.answers"):
     sys.modules[name] = ModuleType(name)
-    sys.modules[name].__path__ = [str(Path(__file__).parent.parent.joinpath(*name.split(".")))]
+    sys.modules[name].__path__ = [str(Path(__file__).parents[2].joinpath(*name.split(".")))]
 
 from lsc_eval.backends.local.engine import Engine, Suffix  # noqa: E402
 from lsc_eval.backends.local.flex import FlexRunner  # noqa: E402

@@ -9,8 +9,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from selecting import write
-
+from benchmarks.speed.selecting import write
 from lsc_eval.evaluation.sharded.sharded_run import ShardedRun
 from lsc_eval.harness.open_models import open_models
 from lsc_eval.reports.leaderboard import write_reports

@@ -5,6 +5,11 @@ a letter. Real responses have too few such pairs to teach that.
 """
 
 import re
+from collections.abc import Callable
+from random import Random
+from typing import Any
+
+from lsc_eval.training.shipped.splits import Line
 
 SIZE = 7
 
@@ -59,11 +64,17 @@ FILLERS = [
 ]
 
 
-def _upper(text):
+def _upper(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _group(rng, question, meanings, frames, say):
+def _group(
+    rng: Random,
+    question: str,
+    meanings: list[Any],
+    frames: list[str],
+    say: Callable[[Any], dict[str, str]],
+) -> Line:
     """Two or three meanings in few frames, so that rivals often share their wording."""
     meanings = rng.sample(meanings, min(len(meanings), rng.choice([2, 2, 3])))
     labels = [*meanings, *rng.choices(meanings, k=SIZE - len(meanings))]
@@ -75,11 +86,11 @@ def _group(rng, question, meanings, frames, say):
     return {"question": question, "responses": responses, "labels": list(map(str, labels))}
 
 
-def _answer(text):
+def _answer(text: str) -> dict[str, str]:
     return {"x": text, "X": _upper(text)}
 
 
-def negation(rng):
+def negation(rng: Random) -> Line:
     if rng.random() < 0.7:
         subject, verb, pairs = rng.choice(PROPERTIES)
         said, opposite = rng.sample(rng.choice(pairs.split()).split("/"), 2)
@@ -91,30 +102,30 @@ def negation(rng):
         no = [f"{verb} not {said}".replace("can not", "cannot"), f"{short} {said}"]
     yes = [f"{verb} {word}{said}" for word in ("", "", "indeed ", "certainly ")]
 
-    def say(label):
+    def say(label: str) -> dict[str, str]:
         statement = f"{subject} {rng.choice(yes if label == 'yes' else no)}"
         return {"s": statement, "S": _upper(statement), "yes": label, "Yes": _upper(label)}
 
     return _group(rng, _upper(f"{verb} {subject} {said}?"), ["yes", "no"], STATEMENTS, say)
 
 
-def phrases(rng, line):
+def phrases(rng: Random, line: Line) -> Line:
     """CommonsenseQA's options as answers to its bare question."""
     return _group(rng, line["question"], sorted(set(line["choices"]["text"])), ANSWERS, _answer)
 
 
-def letters(rng, line):
+def letters(rng: Random, line: Line) -> Line:
     options = dict(zip(line["choices"]["label"], line["choices"]["text"], strict=True))
     question = "\n".join([line["question"], *(f"{key}. {text}" for key, text in options.items())])
 
-    def say(letter):
+    def say(letter: str) -> dict[str, str]:
         form = rng.choice(["{0}", "{0}", "({0})", "{0}. {1}", "{1} ({0})"])
         return _answer(form.format(letter, options[letter]))
 
     return _group(rng, question, list(options), ANSWERS, say)
 
 
-def numbers(rng, line):
+def numbers(rng: Random, line: Line) -> Line:
     """The last step of a GSM8K solution, or a bare answer, with the number changed."""
     solution, answer = re.sub(r"<<.*?>>", "", line["answer"]).split("\n#### ")
     number, step = int(answer.replace(",", "")), solution.splitlines()[-1]

@@ -6,8 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from long_sets import TITLES, data, test
-from recorded import prepared, written
+from benchmarks.common.long_sets import TITLES, test
+from benchmarks.common.recorded import prepared, written
+from lsc_eval.training.shipped.splits import data
 
 RUNS, MERGED, REPORTS = Path("runs/leaderboard"), Path("runs/published"), Path("reports")
 PREFACE = (

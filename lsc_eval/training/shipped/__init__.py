@@ -1,0 +1,1 @@
+"""Making the weights that ship in the package, from public data under LSC_EVAL_DATA."""
