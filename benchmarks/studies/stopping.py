@@ -41,7 +41,7 @@ def pools_of(records):
 
 
 def by_embeddings(records, models):
-    selector = evaluator(models, ["lsc"]).evaluator.runner.selectors["lsc"]
+    selector = evaluator(models, ["lsc"]).selectors["lsc"]
     [need] = selector.needs
     pools = need.provide(need.reading.attach(pools_of(records), Tally()))
     threshold = fit_threshold([pool.embeddings for pool in pools[:FIT_QUESTIONS]])

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from lsc_eval.analysis.calibrator import Calibrator
@@ -12,7 +13,6 @@ BINS = 10
 FOLDS = 5
 AUROC_LEVELS = 256
 SLOPE_PENALTY = 1e-4
-NEWTON_STEPS = 100
 
 
 def bin_of(confidence: Array) -> Array:
@@ -84,26 +84,15 @@ def fit_platt(confidence: Array, correct: Array) -> Calibrator:
 
 
 def _logistic(inputs: Array, hits: Array, counts: Array) -> Array:
-    """A logistic regression's slope and intercept, by Newton's method. Importing scikit-learn
-    for it would take longer than a small run does."""
+    """A logistic regression's slope and intercept. scikit-learn would import too slowly."""
     design, penalty = np.c_[inputs, np.ones(len(inputs))], np.array([SLOPE_PENALTY, 0])
 
-    def loss(weights: Array) -> float:
+    def loss_and_gradient(weights: Array) -> tuple[float, Array]:
         odds = design @ weights
-        return float(counts @ np.logaddexp(0, odds) - hits @ odds + penalty @ weights**2 / 2)
+        loss = counts @ np.logaddexp(0, odds) - hits @ odds + penalty @ weights**2 / 2
+        return float(loss), (counts * expit(odds) - hits) @ design + penalty * weights
 
-    weights = np.array([0, logit(hits.sum() / counts.sum())])
-    for _ in range(NEWTON_STEPS):
-        chance = expit(design @ weights)
-        curvature = (design.T * counts * chance * (1 - chance)) @ design + np.diag(penalty)
-        step = np.linalg.solve(curvature, (counts * chance - hits) @ design + penalty * weights)
-        allowed = loss(weights) * (1 + 1e-12)
-        while loss(weights - step) > allowed:
-            step /= 2
-        weights = weights - step
-        if np.abs(step).max() < 1e-10:
-            break
-    return weights
+    return np.asarray(minimize(loss_and_gradient, np.zeros(2), jac=True, tol=1e-8).x)
 
 
 def cross_calibrated(confidence: Array, correct: Array, clusters: Array) -> Array | None:

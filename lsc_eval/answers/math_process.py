@@ -39,7 +39,7 @@ def _run(name: str, limit: float, *arguments: str) -> Any:
             faulthandler.cancel_dump_traceback_later()
 
 
-class _Worker:
+class _MathProcess:
     """A pool of one process, started when first needed and replaced if it dies."""
 
     def __init__(self) -> None:
@@ -82,11 +82,11 @@ def _stop(pool: ProcessPool) -> None:
     pool.join()
 
 
-_worker = _Worker()
-_remembered = lru_cache(maxsize=100_000)(_worker.call)
+_process = _MathProcess()
+_remembered = lru_cache(maxsize=100_000)(_process.call)
 
 
 def ask(name: str, *arguments: str) -> Any:
     """The result of a function of `math_worker`; None if it ran out of time."""
-    with _worker.lock:
+    with _process.lock:
         return _remembered(name, *arguments)

@@ -20,7 +20,7 @@ class Gate:
     def __init__(self, calibrator: Calibrator | None, max_error: float | None, run: Run) -> None:
         self.max_error, self._said = checked_max_error(max_error), set[str]()
         self._threshold(calibrator)
-        described = next(iter(run.evaluator.descriptions.values()))
+        described = next(iter(run.selectors.values())).description
         if calibrator and calibrator.setting and "uses" not in described:
             self._object(calibrator.setting.other_selector(Setting.of(UNKNOWN, described)))
 
@@ -30,7 +30,7 @@ class Gate:
         """Before anything is sampled. Who wrote the `given` responses is not known."""
         if not (calibrator and calibrator.setting):
             return
-        plan, [selector] = run.evaluator.plan, run.evaluator.runner.selectors.values()
+        plan, [selector] = run.plan, run.selectors.values()
         selector = selector.delegates[question.kind] if selector.delegates else selector
         settings = plan.settings | ({"num_samples": len(given.candidates)} if given else {})
         model = UNKNOWN if given else plan.context.writer

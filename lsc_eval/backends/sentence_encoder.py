@@ -1,15 +1,20 @@
-"""Sentence encoders, for the selector `sbert` and the metric `semantic_similarity`."""
+"""Sentence encoders, for `agreement`, sentence support, `sbert` and `semantic_similarity`."""
 
+import logging
 import threading
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 from lsc_eval.backends.keeping import kept
-from lsc_eval.core.errors import InputError, require
+from lsc_eval.backends.small_models import quietly
+from lsc_eval.core.errors import Unavailable
+from lsc_eval.core.exact_json import encodable
 from lsc_eval.core.protocols import Outputs, Pair
 from lsc_eval.core.values import Array, digest
 from lsc_eval.store.identity import weights_identity
+
+log = logging.getLogger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -18,21 +23,23 @@ class SentenceEncoder:
     """An `Embedder` that reads the response alone."""
 
     def __init__(self, name: str) -> None:
-        require("sentence_transformers", "text")
         from sentence_transformers import SentenceTransformer
 
         from lsc_eval.backends.placement import placed
 
         self.name, self._lock = name, threading.Lock()  # a tokenizer serves one thread at a time
+        log.info("Loading %s, which is downloaded on first use.", name)
         try:
-            self.model: Any = placed(name, SentenceTransformer(name, device="cpu"))
+            with quietly():
+                self.model: Any = SentenceTransformer(name, device="cpu")
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot load the sentence encoder {name}: {error}") from error
+            raise Unavailable(f"the sentence encoder {name} cannot be loaded. {error}") from error
+        placed(name, self.model)
 
     def vectors(self, texts: Sequence[str]) -> Array:
         with self._lock:
             return self.model.encode(
-                list(texts), normalize_embeddings=True, show_progress_bar=False
+                list(map(encodable, texts)), normalize_embeddings=True, show_progress_bar=False
             )
 
     @cached_property
@@ -47,11 +54,10 @@ class SentenceEncoder:
         yield from enumerate(self.vectors([text for _, text in pairs]))
 
     def count_truncated(self, pairs: Sequence[Pair]) -> int:
+        texts = [encodable(text) for _, text in pairs]
         with self._lock:
-            tokens = self.model.tokenizer([text for _, text in pairs], verbose=False)["input_ids"]
+            tokens = self.model.tokenizer(texts, verbose=False)["input_ids"]
         return sum(len(ids) > self.model.max_seq_length for ids in tokens)
 
 
-@kept
-def sentence_encoder(name: str) -> SentenceEncoder:
-    return SentenceEncoder(name)
+sentence_encoder = kept(SentenceEncoder)

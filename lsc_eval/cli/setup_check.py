@@ -65,7 +65,6 @@ def _store() -> str:
 
 def _metrics() -> str:
     require("bert_score", "text")
-    require("sentence_transformers", "text")
     return "installed"
 
 

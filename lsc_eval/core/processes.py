@@ -76,8 +76,8 @@ def _end_with(lifeline: Connection) -> None:
 
 
 class _Worker:
-    """It has a pipe of its own. A pool's workers share one, and one that is killed while it writes
-    there stalls them all."""
+    """It has a pipe of its own. The workers of pebble's and joblib's pools share one, and one
+    that is killed while it writes there stalls them all."""
 
     def __init__(self, function: bytes) -> None:
         (self.pipe, pipe), (self.lifeline, lifeline) = Context().Pipe(), Context().Pipe()

@@ -1,6 +1,6 @@
 """The function from a batch of response sets to their results and counts: select, then score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from lsc_eval.evaluation.selector_runner import Chosen, SelectorRunner
 from lsc_eval.evaluation.subsets import Subsampling
 from lsc_eval.inputs.option_groups import JudgeOptions, ScoringOptions, SelectionOptions
 from lsc_eval.needs.grouping import Fit
-from lsc_eval.needs.need import RunContext
+from lsc_eval.needs.need import Demands, ModelUse, RunContext
 from lsc_eval.needs.providers import Providers
 from lsc_eval.needs.support import supported
 from lsc_eval.scoring.batch_scoring import Scoring
@@ -76,6 +76,18 @@ class BatchEvaluator:
         self.fitting, self.executor = providers.fitting, providers.executor
         self.descriptions = {label: s.description for label, s in self.runner.selectors.items()}
         self.keys = RunKeys.of(plan.context.writer, plan.task, plan.settings, self.descriptions)
+
+    def demands(self) -> Iterator[tuple[str, Demands]]:
+        """Those of each part, with the name that the user knows it by."""
+        for label, selector in self.runner.selectors.items():
+            for need in selector.needs:
+                yield label, need
+        if self.stop_by:
+            yield "the stop rule", self.stop_by
+        if self.plan.selection.support:
+            yield "support", ModelUse()
+        if any(scorer.has_a_model for scorer in self.scoring.scorers):
+            yield "a metric", ModelUse()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return BatchEvaluator, (self.plan, self.models, self._scorers)

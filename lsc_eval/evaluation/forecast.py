@@ -88,9 +88,9 @@ def forecast(
 ) -> Forecast:
     """Questions whose samples are all stored are selected, so that their calls to USC and to
     judges can be looked up too."""
-    plan, whole = run.evaluator.plan, list[ResponseSet]()
+    plan, whole = run.plan, list[ResponseSet]()
     found = Forecast(plan.task, len(asked), codec, samples_a_request)
-    selectors = run.evaluator.runner.selectors.values()
+    selectors = run.selectors.values()
     replies = [need for s in selectors for need in s.needs if isinstance(need, UscReply)]
     if not plan.context.sampled:  # a stock back end has no store
         found.jobs = [one.job(path) for one in asked for path in one.paths]
@@ -104,7 +104,7 @@ def forecast(
         whole = [one for one in sets if not any(c.lost for c in one.candidates)]
         sampler.jobs = []
     asks = whole and (replies or run.judging.client)
-    results = run.evaluator.select(whole).results if asks else []
+    results = run.select(whole) if asks else []
     unanswered = len(sampler.jobs) if whole else 0
     known = {one.question.id for one in whole}
     waiting = [one for one in asked if one.item.question.id not in known]

@@ -137,7 +137,7 @@ class RecordedRuns:
         for size in (self.given.get("num_samples"), *sweep):
             for key, chunks in groupby(self.generations.chunks, lambda chunk: chunk.run):
                 run = self._run(key, size)
-                if (named := (run.evaluator.keys.run, run.evaluator.plan.seed)) in done:
+                if (named := (run.key, run.plan.seed)) in done:
                     continue  # an earlier sweep holds this N twice: alone, and in the larger ones
                 for note in () if done else filter(None, [*self.notes, self.advice]):
                     log.warning("%s", note)

@@ -79,6 +79,8 @@ class Run:
         self.models, self._count = models, options.sampling.count(bool(dimensions))
         models.spending.budget = options.sampling.token_budget
         self.evaluator = BatchEvaluator(plan, models, scorers)
+        self.plan, self.key = plan, self.evaluator.keys.run
+        self.selectors, self.demands = self.evaluator.runner.selectors, [*self.evaluator.demands()]
         self.recorder = Recorder(self.evaluator)
         if options.scoring.require_sandbox and (obstacle := self.recorder.obstacle):
             raise InputError(f"require_sandbox is set, and there is no sandbox: {obstacle}.")
@@ -88,6 +90,15 @@ class Run:
         self.judging = Judging.during_a_run(options.judging, models)
 
     @property
+    def spans_questions(self) -> bool:
+        """Whether a question's result depends on the questions before it."""
+        return any(demands.spans_run for _, demands in self.demands)
+
+    @property
+    def runs_programs(self) -> bool:
+        return self.evaluator.executor is not None
+
+    @property
     def live_probes(self) -> Mapping[str, Probe]:
         return self.evaluator.runner.reading.live
 
@@ -95,7 +106,7 @@ class Run:
         self, item: Item, paths: Sequence[Path], settings: Settings, extra_body: str | None = None
     ) -> PromptedItem:
         """A question, ready for `sample`. A prompt that does not fit the model is refused."""
-        seed, stop_by = self.evaluator.plan.seed or 0, self.evaluator.stop_by
+        seed, stop_by = self.plan.seed or 0, self.evaluator.stop_by
         plan = SamplingPlan(settings, seed, self._count, stop_by, extra_body)
         return QuestionSampler(self.models.sampler).prompted(item, paths, plan)
 
@@ -103,7 +114,7 @@ class Run:
         sampler, probes, tally = self.models.sampler, self.live_probes, Tally()
         probing = sampler.generator.probe_seconds if isinstance(sampler.generator, Probing) else {}
         probing.clear()
-        started, task = time.perf_counter(), self.evaluator.plan.task
+        started, task = time.perf_counter(), self.plan.task
         sets = QuestionSampler(sampler, probes.values(), task).sample(asked, tally)
         if not tally.counts["new_samples"]:
             refuse_if_failed_throughout([one.candidates for one in sets])
@@ -124,6 +135,14 @@ class Run:
         results, tally, fit = self.evaluator(batch, self.recorder.fit)
         self.recorder.add(tally, fit)
         return results
+
+    def select(self, sets: Sequence[ResponseSet]) -> list[Result]:
+        """Results that are neither scored nor recorded."""
+        return self.evaluator.select(sets).results
+
+    def forget(self) -> None:
+        """Starts the counts afresh."""
+        self.recorder = Recorder(self.evaluator)
 
     def info(self) -> RunInfo:
         """How the questions so far were evaluated."""

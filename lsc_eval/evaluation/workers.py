@@ -12,8 +12,6 @@ from lsc_eval.evaluation.batch_evaluator import BatchEvaluator
 from lsc_eval.evaluation.result_folder import Lines
 from lsc_eval.evaluation.run import Run
 from lsc_eval.inputs.generations import Chunk
-from lsc_eval.needs.grouping import Answers, Grouper, MeaningClasses, Records
-from lsc_eval.needs.rewards import Rewards
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ def worker_count(run: Run, responses: int, asked: int | None) -> int:
     if asked:
         return asked
     useful = min(responses // RESPONSES_A_WORKER, MOST_BY_DEFAULT)
-    if useful < 2 or _has_users_code(run.evaluator):  # that may keep state between questions
+    if useful < 2 or _has_users_code(run):  # that may keep state between questions
         return 1
     from joblib import cpu_count  # it knows a container's quota, and imports slowly
 
@@ -38,32 +36,21 @@ def worker_count(run: Run, responses: int, asked: int | None) -> int:
 
 
 def _obstacle(run: Run) -> str | None:
-    evaluator = run.evaluator
     if run.judging.rubrics:
         return "a judge counts all its calls first, and makes many at once as it is"
-    if evaluator.executor:
+    if run.runs_programs:
         return "programs run side by side as it is"
-    needs = {type(need) for one in evaluator.runner.selectors.values() for need in one.needs}
-    if (
-        any(map(_is_ours, needs - {Answers, Records, Rewards, MeaningClasses}))
-        or evaluator.fitting
-        or evaluator.sentence_models
-        or (evaluator.stop_by and type(evaluator.stop_by) is not Grouper)
-        or any(scorer.has_a_model for scorer in evaluator.scoring.scorers)
-    ):
-        return "the run uses a model, which each worker would load again"
+    for name, demands in run.demands:
+        if demands.loads_model or demands.pays_for_calls:
+            return f"{name} uses a model, which each worker would open again"
+        if demands.spans_run:
+            return f"{name} carries what it learns from one question to the next"
     return None
 
 
-def _has_users_code(evaluator: BatchEvaluator) -> bool:
-    selectors = evaluator.runner.selectors.values()
-    return not all(
-        _is_ours(part) for one in selectors for part in (one.method.function, *one.needs)
-    )
-
-
-def _is_ours(part: object) -> bool:
-    return part.__module__.startswith("lsc_eval.")
+def _has_users_code(run: Run) -> bool:
+    parts = [part for one in run.selectors.values() for part in (one.method.function, *one.needs)]
+    return not all(part.__module__.startswith("lsc_eval.") for part in parts)
 
 
 @dataclass(frozen=True)

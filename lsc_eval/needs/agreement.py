@@ -23,6 +23,8 @@ MAX_COMPARED = 128  # distinct responses; a later one is taken to say what its n
 class Agreement(Need):
     """A response's value maps the other texts to chances, so it holds for any part of the pool."""
 
+    loads_model = True
+
     def __init__(self, method: Method, run: RunContext, models: SentenceModels) -> None:
         super().__init__(method, run)
         self.models, self.weights = models, shipped_weights()

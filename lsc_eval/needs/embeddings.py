@@ -25,6 +25,8 @@ FIXED_PROBES = {
 class Embeddings(Need):
     """The `reading` attaches the vectors to the candidates, once for all selectors."""
 
+    loads_model = True
+
     def __init__(self, method: Method, run: RunContext, reading: EncoderPass) -> None:
         super().__init__(method, run)
         self.reading = reading

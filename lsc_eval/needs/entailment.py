@@ -13,6 +13,8 @@ from lsc_eval.store.embedding_cache import scored
 class Entailment(Need):
     """A response's value maps the other texts to chances, so it holds for any part of the pool."""
 
+    loads_model = True
+
     def __init__(self, method: Method, run: RunContext, model: PairScorer, store: Store) -> None:
         super().__init__(method, run)
         self.model, self.store, self.description["encoder"] = model, store, model.name

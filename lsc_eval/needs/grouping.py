@@ -10,7 +10,7 @@ from lsc_eval.core.results import Classes
 from lsc_eval.core.tally import Tally
 from lsc_eval.core.values import ANSWERED, Question
 from lsc_eval.needs.embeddings import Embeddings
-from lsc_eval.needs.need import Need, RunContext
+from lsc_eval.needs.need import Demands, Need, RunContext
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.meaning_classes import (
     FIT_QUESTIONS,
@@ -35,7 +35,7 @@ class Fit:
     questions: frozenset[str]
 
 
-class Grouper:
+class Grouper(Demands):
     """Sorts responses into classes by their answers. A subclass goes by meaning without those."""
 
     ignores_answers = False
@@ -70,6 +70,8 @@ class Grouper:
 class AgreementGrouper(Grouper):
     """Responses that more likely agree than not are one class, so nothing needs fitting."""
 
+    loads_model = True
+
     def __init__(self, agreement: "Agreement") -> None:
         self.agreement = agreement
 
@@ -87,6 +89,8 @@ class AgreementGrouper(Grouper):
 
 class EmbeddingGrouper(Grouper):
     """Without a `fit`, the first questions that go by embeddings make one."""
+
+    loads_model = spans_run = True
 
     def __init__(self, embeddings: Embeddings, ignores_answers: bool) -> None:
         self.embeddings, self.ignores_answers = embeddings, ignores_answers
@@ -118,6 +122,7 @@ class MeaningClasses(Need):
     def __init__(self, method: Method, run: RunContext, grouper: Grouper) -> None:
         super().__init__(method, run)
         self.grouper = grouper
+        self.loads_model, self.spans_run = grouper.loads_model, grouper.spans_run
 
     def provide(self, pools: list[Pool]) -> list[Pool]:
         return self.grouper.grouped(pools, self.tally)

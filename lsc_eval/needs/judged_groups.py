@@ -23,6 +23,7 @@ class Sorter(Protocol):
 class JudgedGroups(Need):
     """Where the model gives no groups, the selector makes no choice, and that is counted."""
 
+    pays_for_calls = True
     holds_for_subsets = False  # the model would have sorted fewer responses otherwise
 
     def __init__(self, method: Method, run: RunContext, sorter: Sorter) -> None:

@@ -33,7 +33,19 @@ class RunContext:
         return bool(self.kinds.difference(ANSWERED))
 
 
-class Need:
+class Demands:
+    """What a part of a run asks of its process. Workers and Ray split a run by this."""
+
+    loads_model = False
+    pays_for_calls = False  # to a language model, whose replies the store keeps
+    spans_run = False  # what it learns from some questions serves the others
+
+
+class ModelUse(Demands):
+    loads_model = True
+
+
+class Need(Demands):
     """The provider of something that a selector asks for.
 
     It is built before anything is sampled, and `check` raises `Unavailable` if the run cannot

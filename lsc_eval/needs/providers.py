@@ -138,6 +138,7 @@ class Providers:
             return need
         if encoder := self._encoder(method):
             self.reading.want_probabilities(encoder, method.label)
+            need.loads_model = True
             need.description |= {} if run.sampled else {"encoder": encoder.name}
         elif not run.sampled:
             raise Unavailable(f"no local model gives token probabilities. {NAME_A_MODEL}")

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lsc_eval.backends import entailment, sentence_vectors
+from lsc_eval.backends import entailment
+from lsc_eval.backends.sentence_encoder import DEFAULT_ENCODER, sentence_encoder
 from lsc_eval.core.protocols import Embedder, Pair, PairScorer
 from lsc_eval.core.values import Array
 from lsc_eval.store.database import Store
@@ -20,7 +21,7 @@ class SentenceModels:
 
     @classmethod
     def open(cls, store: Store) -> "SentenceModels":
-        embedder = sentence_vectors.sentence_vectors(sentence_vectors.MODEL)
+        embedder = sentence_encoder(DEFAULT_ENCODER)
         return cls(embedder, entailment.contradiction_model(entailment.SMALL_MODEL), store)
 
     def vectors(self, texts: Sequence[str]) -> dict[str, Array]:

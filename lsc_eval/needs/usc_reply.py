@@ -16,6 +16,7 @@ GREEDY = Settings(temperature=0, top_p=1, max_tokens=usc.MAX_TOKENS)
 
 
 class UscReply(Need):
+    pays_for_calls = True
     holds_for_subsets = False
 
     def __init__(self, method: Method, run: RunContext, sampler: Sampler) -> None:

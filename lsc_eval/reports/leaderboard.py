@@ -19,7 +19,7 @@ from lsc_eval.reports.for_paper import PLAIN, ForPaper
 from lsc_eval.reports.front_page import Front, models_section
 from lsc_eval.reports.markdown import section
 from lsc_eval.reports.mrc_tables import dimension_tables
-from lsc_eval.reports.questions_page import content_meanwhile, write_page
+from lsc_eval.reports.questions_page import write_page
 
 Draw = Callable[[], Figure | None]
 Plot = Callable[[Findings, str | None, str, Draw], str]
@@ -35,9 +35,8 @@ LEGEND = (
 
 
 def write_reports(folder: Path, max_error: float | None = None, paper: ForPaper = PLAIN) -> Front:
-    with content_meanwhile(folder) as content:
-        front = _write_figures(folder, max_error, paper)
-        write_page(folder, front, content())
+    front = _write_figures(folder, max_error, paper)
+    write_page(folder, front)
     return front
 
 

@@ -65,7 +65,7 @@ def test_an_answer_that_cannot_be_compared_in_time_is_wrong_and_counted():
 
 def test_a_killed_worker_restarts():
     assert grade("y + 41", ["41 + y"], "math") == Grade(True)
-    for process in list(math_process._worker.pool._pool_manager.worker_manager.workers):
+    for process in list(math_process._process.pool._pool_manager.worker_manager.workers):
         os.kill(process, signal.SIGKILL)
     assert grade("y + 42", ["42 + y"], "math") == Grade(True)
 

@@ -107,7 +107,7 @@ def test_every_way_in_gives_equal_selections_from_equal_samples(tmp_path):
 
 class Lengths(Need):
     def check(self):
-        if self.setup.options.language != "en":
+        if self.run_context.options.language != "en":
             raise Unavailable("lengths are for English.")
         self.description["unit"] = "characters"
 

@@ -201,7 +201,7 @@ def test_shards_that_do_not_stand_alone_are_refused(tmp_path, cluster, first, se
     [
         ((*VOTE, "--limit", 1, "--sweep", 2), "does not take --limit or --sweep"),
         ((*VOTE, "--judges", "truth"), "runs no judges"),
-        (("--selectors", "semantic_entropy"), "one threshold for the whole run"),
+        (("--selectors", "semantic_entropy"), "semantic_entropy is fitted once"),
         (("--selectors", "sc"), "--answer-format"),
     ],
 )

@@ -26,9 +26,18 @@ from lsc_eval.needs.need import RunContext
 SELECTORS = """
 import os, signal, time
 from pathlib import Path
+from lsc_eval.features import Need
+from lsc_eval.selectors import needs
 
 def last(pool):
     return pool.choose(len(pool) - 1)
+
+class Learns(Need):
+    spans_run = True
+
+@needs(Learns)
+def learning(pool):
+    return last(pool)
 
 def deadly(pool):
     notes = Path(__file__).parent
@@ -138,9 +147,13 @@ def test_the_default_follows_the_size_and_the_cores(source, monkeypatch):
     [
         ("eos", {}, "uses a model"),
         ("usc", {}, "uses a model"),
+        ("agreement", {}, "agreement uses a model"),
+        ("sc", {"support": True}, "support uses a model"),
+        ("sc", {"stop_rule": "beta_lsc"}, "the stop rule uses a model"),
+        ("mine.learning", {}, "from one question to the next"),
         ("sc", {"judges": "truth"}, "a judge"),
     ],
 )
-def test_models_and_judges_stay_in_one_process(selectors, options, reason, caplog):
+def test_models_and_judges_stay_in_one_process(source, selectors, options, reason, caplog):
     assert worker_count(run_of(selectors, FakeModel(), **options), 10**7, 4) == 1
     assert reason in caplog.text

@@ -1,7 +1,6 @@
 """What reports may load and hold."""
 
 import gc
-import multiprocessing
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +11,6 @@ from scipy.optimize import isotonic_regression
 import lsc_eval
 from lsc_eval.analysis.runs import Names, gather_runs
 from lsc_eval.evaluation.result_folder import write_folder
-from lsc_eval.reports import questions_page
 from lsc_eval.reports.plot_style import LABEL_GAP, spread
 
 ROWS = [
@@ -22,7 +20,7 @@ PROGRAM = """
 import pathlib, sys
 from lsc_eval.reports.leaderboard import write_reports
 write_reports(pathlib.Path(sys.argv[1]), 0.1)
-slow = {"sklearn", "scipy.stats", "scipy.optimize", "matplotlib.pyplot"} & set(sys.modules)
+slow = {"sklearn", "scipy.stats", "matplotlib.pyplot"} & set(sys.modules)
 assert not slow, slow
 """
 
@@ -32,23 +30,6 @@ def test_reports_load_no_slow_library(tmp_path):
     write_folder(tmp_path, [*results.questions, *results.runs])
     subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], check=True)
     assert len(list(tmp_path.glob("plots/*.png"))) == 2
-
-
-def test_another_process_makes_the_same_page_and_may_die(tmp_path, monkeypatch):
-    rows = [row | {"question": f"${n}^2$ </script>"} for n, row in enumerate(ROWS)]
-    results = lsc_eval.evaluate(rows, selectors="vanilla,sc", answer_format="number", sweep=[2, 3])
-    write_folder(tmp_path, [*results.questions, *results.runs])
-    own = questions_page.read_content(tmp_path)
-    assert len(own.questions) == len(own.maths) == 30
-    monkeypatch.setattr(questions_page, "WORTH_A_PROCESS", 0)
-    before = set(multiprocessing.active_children())
-    with questions_page.content_meanwhile(tmp_path) as content:
-        (started,) = set(multiprocessing.active_children()) - before
-        started.kill()
-        assert content() == own
-    monkeypatch.setattr("lsc_eval.reports.page.content.read_results", None)  # in this process alone
-    with questions_page.content_meanwhile(tmp_path) as content:
-        assert content() == own
 
 
 def test_no_object_is_held_for_each_question():

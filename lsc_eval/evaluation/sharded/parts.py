@@ -13,7 +13,6 @@ from lsc_eval.core.files import read_json
 from lsc_eval.core.tally import Tally
 from lsc_eval.core.values import ResponseSet
 from lsc_eval.evaluation.recorded_run import Unpacker
-from lsc_eval.evaluation.recorder import Recorder
 from lsc_eval.evaluation.result_folder import CANDIDATES, SELECTIONS, write_folder, written_by_us
 from lsc_eval.evaluation.run import Run
 from lsc_eval.evaluation.sharded.survey import Surveyor, changed, content_of
@@ -44,7 +43,7 @@ _RECORD = TypeAdapter(_Record)
 def make(part: Part, run: Run, surveyor: Surveyor, size: int | None) -> None:
     if surveyor.checkpoints.has(part.key):
         return
-    run.recorder = Recorder(run.evaluator)
+    run.forget()
     found = surveyor.read(part.shard)
     sets: Iterator[ResponseSet] = chain.from_iterable(
         map(Unpacker(found.indices, size, None, {}), found.chunks)
@@ -55,7 +54,7 @@ def make(part: Part, run: Run, surveyor: Surveyor, size: int | None) -> None:
         write_folder(draft, run.evaluate(sets))
         if content_of(part.shard) != part.content:
             raise changed(part.shard)
-        record = _Record(run.evaluator.keys.run, run.recorder.tally)
+        record = _Record(run.key, run.recorder.tally)
         (draft / RECORD).write_text(json.dumps(_RECORD.dump_python(record), default=list))
 
 
@@ -66,7 +65,7 @@ def assemble(folders: Sequence[Path], run: Run, draft: Path) -> None:
             record = _RECORD.validate_python(read_json(folder / RECORD))
         run.recorder.add(record.tally, None)
         # A run's key covers all shards, so a part that outlived another shard has an old one.
-        old, new = (f'"{key}"'.encode() for key in (record.run, run.evaluator.keys.run))
+        old, new = (f'"{key}"'.encode() for key in (record.run, run.key))
         for name in (CANDIDATES, SELECTIONS):
             with (folder / name).open("rb") as lines, (draft / name).open("ab") as whole:
                 whole.writelines(line.replace(old, new, 1) for line in lines)

@@ -44,7 +44,7 @@ class Cluster(Protocol):
 
 
 @dataclass
-class _Worker:
+class _PartMaker:
     """It builds the run where it arrives, with that run's checks, and keeps its models."""
 
     task: str
@@ -64,7 +64,7 @@ class _Worker:
             self._make(part)
 
     def _make(self, part: parts.Part) -> None:
-        if self.run.evaluator.keys.run != self.key:
+        if self.run.key != self.key:
             notes = " ".join(self.run.recorder.notes)
             raise InputError(f"A worker has other selectors or models than this command. {notes}")
         parts.make(part, self.run, self.surveyor, self.arguments["described"]["num_samples"])
@@ -114,8 +114,9 @@ class ShardedRun:
             if not surveys:
                 raise InputError(f"{self.source} holds no questions.")
             surveyor.check_together(surveys)
-            worker = self._worker(every, surveyor)
-            _refuse_what_is_run_wide(run := worker.run)
+            maker = self._part_maker(every, surveyor)
+            run = maker.run
+            _refuse_what_is_run_wide(run)
             notes = _notes(every)
             advice = all(own.advice for own in surveys.values()) and surveys[min(surveys)].advice
             for note in filter(None, [*notes, advice]):
@@ -124,8 +125,9 @@ class ShardedRun:
             wanted = _parts(surveys, run, self.options, checkpoints)
             left = [part for part in wanted if not checkpoints.has(part.key)]
             log.info("%d of %d shards are finished already.", len(wanted) - len(left), len(wanted))
-            worker = replace(worker, key=run.evaluator.keys.run)
-            _spread(cluster, worker, left, "Selecting", _reads_with_a_model(run))
+            maker = replace(maker, key=run.key)
+            wants_gpu = any(demands.loads_model for _, demands in run.demands)
+            _spread(cluster, maker, left, "Selecting", wants_gpu)
             parts.assemble([checkpoints.folder / part.key for part in wanted], run, draft)
             info = run.info()
             settings = info.settings | {"num_samples": run.recorder.tally.most_responses}
@@ -133,7 +135,7 @@ class ShardedRun:
             (draft / RUN).write_text(json.dumps(run_json([info]), indent=1) + "\n")
             checkpoints.keep_only({part.key for part in wanted} | {own.key for own in every})
 
-    def _worker(self, surveys: Sequence[Survey], surveyor: Surveyor) -> _Worker:
+    def _part_maker(self, surveys: Sequence[Survey], surveyor: Surveyor) -> _PartMaker:
         kinds = frozenset(kind for own in surveys for kind in own.kinds)
         writers = {writer for own in surveys for writer in own.writers}
         context = RunContext(
@@ -154,7 +156,7 @@ class ShardedRun:
             "without_answers": SAY_HOW if untold else None,
         }
         task = task_name(self.source)
-        return _Worker(task, self.options, self.models, context, arguments, surveyor)
+        return _PartMaker(task, self.options, self.models, context, arguments, surveyor)
 
 
 def _spread(
@@ -174,7 +176,7 @@ def _parts(
     surveys: Mapping[Path, Survey], run: Run, options: TaskOptions, checkpoints: Checkpoints
 ) -> list[parts.Part]:
     """A part's key leaves the other shards out. They sway only how many subsets a curve draws."""
-    info, context = run.info(), run.evaluator.plan.context
+    info, context = run.info(), run.plan.context
     how: list[object] = [info.task, info.model, info.selectors, info.metrics, info.versions]
     how += [options.values(mode="json"), sorted(context.kinds), context.rewarded]
     starts = accumulate((own.questions for own in surveys.values()), initial=0)
@@ -187,27 +189,16 @@ def _parts(
 
 
 def _refuse_what_is_run_wide(run: Run) -> None:
-    if run.evaluator.fitting:
-        raise InputError(
-            "Classes by embeddings, as for semantic_entropy on prose and for the stop rule "
-            "beta_lsc, fit one threshold for the whole run, so they do not run under --ray."
-        )
-    for label, described in run.evaluator.descriptions.items():
-        if described.keys() & {"generator", "judge"}:
+    for name, demands in run.demands:
+        if demands.spans_run:
             raise InputError(
-                f"{label} keeps a model's replies in the store, which machines cannot share, so it "
+                f"--ray cannot split this run, because {name} is fitted once for all its questions."
+            )
+        if demands.pays_for_calls:
+            raise InputError(
+                f"{name} keeps a model's replies in the store, which machines cannot share, so it "
                 "does not run under --ray. Name the others in --selectors."
             )
-
-
-def _reads_with_a_model(run: Run) -> bool:
-    evaluator = run.evaluator
-    return bool(
-        any("encoder" in described for described in evaluator.descriptions.values())
-        or evaluator.sentence_models
-        or (evaluator.plan.selection.stop_rule and evaluator.plan.context.long_answers)
-        or any(scorer.has_a_model for scorer in evaluator.scoring.scorers)
-    )
 
 
 def _notes(surveys: Sequence[Survey]) -> list[str]:
