@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lsc_eval.analysis.calibrator import Setting
-from lsc_eval.analysis.runs import CONFIDENCE, CORRECT, Run
+from lsc_eval.analysis.runs import CONFIDENCE, CORRECT, ScoredRun
 from lsc_eval.analysis.thresholds import Evidence, Level
 from lsc_eval.core.values import Array
 
@@ -21,7 +21,7 @@ class Graded(NamedTuple):
     clusters: Array
 
     @classmethod
-    def of(cls, run: Run, selector: str) -> "Graded":
+    def of(cls, run: ScoredRun, selector: str) -> "Graded":
         asked, confidence = run.scored(selector, CONFIDENCE)
         rows, correct = run.scored(selector, CORRECT)
         rows, known, graded = np.intersect1d(asked, rows, return_indices=True)
@@ -43,7 +43,7 @@ class Graded(NamedTuple):
         return answered
 
 
-def setting_of(run: Run, selector: str) -> Setting:
+def setting_of(run: ScoredRun, selector: str) -> Setting:
     info = run.info
     used = run.used.get(selector, ())
     return Setting.of(info.model, info.selectors[selector], used, info.settings, info.dimensions)
@@ -79,13 +79,13 @@ class Promise:
     lacking_samples: int
 
 
-def promises(run: Run, max_error: float) -> list[Promise]:
+def promises(run: ScoredRun, max_error: float) -> list[Promise]:
     """For each selector that has a confidence."""
     confident = (name for name in run.info.selectors if (name, CONFIDENCE) in run.columns)
     return [_promise(run, selector, max_error) for selector in confident]
 
 
-def _promise(run: Run, selector: str, max_error: float) -> Promise:
+def _promise(run: ScoredRun, selector: str, max_error: float) -> Promise:
     graded, info = Graded.of(run, selector), run.info
     evidence = Evidence.of(*graded)
     level = evidence.level(max_error)

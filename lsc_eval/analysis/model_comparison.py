@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from lsc_eval.analysis.contest import one_sample
 from lsc_eval.analysis.findings import Findings
+from lsc_eval.analysis.paired_tests import one_sample
 from lsc_eval.analysis.ranking import Ranking, rank
-from lsc_eval.analysis.runs import Run, Scored
+from lsc_eval.analysis.runs import Scored, ScoredRun
 from lsc_eval.core.values import Array
 
 
@@ -93,7 +93,7 @@ class ModelComparison:
         return rank(columns, cluster_of[shared], len(shared))
 
 
-def _by_question(run: Run, scored: Scored) -> Array:
+def _by_question(run: ScoredRun, scored: Scored) -> Array:
     """The mean over seeds, or NaN. Runs on the same questions give them the same places."""
     questions = run.ids.ranks[scored[0]]
     counts = np.bincount(questions, minlength=run.questions)
@@ -105,7 +105,7 @@ def _shared(means: Iterable[Array]) -> Array:
     return np.flatnonzero(~np.isnan(sum(means)))
 
 
-def _names(runs: Sequence[Run]) -> list[str]:
+def _names(runs: Sequence[ScoredRun]) -> list[str]:
     """The model's, where that tells the runs apart."""
     models = Counter(run.info.model for run in runs)
     return [

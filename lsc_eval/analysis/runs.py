@@ -83,7 +83,7 @@ class Names:
 
 
 @dataclass
-class Run:
+class ScoredRun:
     """One model, task and setting, with all its seeds. A row is one question under one seed.
 
     `infos` has one entry for each seed, and `info` stands for what they share. A row of `curves`
@@ -261,10 +261,10 @@ def largest_runs(infos: Iterable[RunInfo]) -> dict[str, RunInfo]:
     return {info.run: info for info in largest}
 
 
-def gather_runs(infos: Sequence[RunInfo], results: Iterable[Result]) -> list[Run]:
-    runs: dict[str, Run] = {}
+def gather_runs(infos: Sequence[RunInfo], results: Iterable[Result]) -> list[ScoredRun]:
+    runs: dict[str, ScoredRun] = {}
     for info in infos:
-        run = runs.setdefault(info.run, Run(info))
+        run = runs.setdefault(info.run, ScoredRun(info))
         run.infos.append(info)
         named = {metric: judge for metric, judge in run.info.judges.items() if judge}
         if any(

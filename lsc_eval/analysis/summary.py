@@ -9,9 +9,9 @@ import numpy as np
 
 from lsc_eval.analysis import abstention, calibration, statistics
 from lsc_eval.analysis.calibrator import Calibrator
-from lsc_eval.analysis.contest import Contest
 from lsc_eval.analysis.paired import Outcome
-from lsc_eval.analysis.runs import CONFIDENCE, CORRECT, Run
+from lsc_eval.analysis.paired_tests import PairedTests
+from lsc_eval.analysis.runs import CONFIDENCE, CORRECT, ScoredRun
 from lsc_eval.analysis.statistics import BLEU_ORDERS, Estimate
 from lsc_eval.analysis.thresholds import Evidence
 from lsc_eval.core.values import Array
@@ -85,11 +85,11 @@ class Difference:
 class Summary:
     """A run's figures by selector and metric."""
 
-    run: Run
+    run: ScoredRun
     max_error: float | None = None
     rows: dict[tuple[str, str], Figure] = field(default_factory=dict)
     comparisons: list[Difference] = field(default_factory=list)
-    contests: dict[str, Contest] = field(default_factory=dict)
+    paired_tests: dict[str, PairedTests] = field(default_factory=dict)
     winners: dict[str, str] = field(default_factory=dict)
     calibrators: dict[str, Calibrator] = field(default_factory=dict)
     confidences: dict[str, tuple[Array, Array]] = field(default_factory=dict)
@@ -219,14 +219,14 @@ class Summary:
             self._put(selector, name, estimate, rows, unscored)
 
     def _compare(self, metric: str) -> None:
-        contest = self.contests[metric] = Contest(self.run, metric)
-        for (first, second), outcome in contest.all_pairs().items():
+        tests = self.paired_tests[metric] = PairedTests(self.run, metric)
+        for (first, second), outcome in tests.all_pairs().items():
             row = self.identity | tested(outcome)
             self.comparisons.append(
                 Difference(**row, metric=metric, selector=first, against=second)
             )
-        if contest.winner:
-            self.winners[metric] = contest.winner
+        if tests.winner:
+            self.winners[metric] = tests.winner
 
 
 def spread(by_seed: Sequence[float]) -> float | None:

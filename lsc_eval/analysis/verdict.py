@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lsc_eval.analysis.contest import Contest, Gain
 from lsc_eval.analysis.curves import CurvePoint, Curves
+from lsc_eval.analysis.paired_tests import Gain, PairedTests
 from lsc_eval.analysis.ranking import NEGLIGIBLE, Ranking
 from lsc_eval.analysis.summary import Summary
 
@@ -28,7 +28,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The contest in the run's main metric, and what its leader costs.
+    """The tests in the run's main metric, and what its leader costs.
 
     `own` is the setting that was run. `cheapest` keeps the gain, and is None unless that is real.
     `stopped` is a stop rule that scores as much with fewer samples, even if the gain is not real.
@@ -49,20 +49,20 @@ class Verdict:
 
 def decide(summary: Summary, curves: Curves) -> Verdict:
     run, metric = summary.run, summary.headline
-    contest = summary.contests.get(metric)
-    if not (contest and contest.ranking):
+    tests = summary.paired_tests.get(metric)
+    if not (tests and tests.ranking):
         return Verdict(metric, run.questions)
-    leader, gain = contest.ranking.leader, contest.gain
+    leader, gain = tests.ranking.leader, tests.gain
     samples = summary.value(leader.names[0], "samples_used") or run.num_samples
     own = Setting(run.num_samples, run.stop_rule, samples, summary.tokens(leader.names[0]))
     voted = metric == "consistency" and run.short_answers == len(run.ids) and leader.value == 1
     verdict = Verdict(
         metric,
-        contest.questions,
-        contest.ranking,
+        tests.questions,
+        tests.ranking,
         gain,
-        tuple(contest.unranked),
-        contest.held_out,
+        tuple(tests.unranked),
+        tests.held_out,
         own,
         by_definition=voted,
     )
@@ -71,7 +71,7 @@ def decide(summary: Summary, curves: Curves) -> Verdict:
     line = next(filter(None, (curves.lines.get((name, metric)) for name in leader.names)), [])
     kept = [
         setting
-        for setting in _settings(curves, contest, line, gain.best.value)
+        for setting in _settings(curves, tests, line, gain.best.value)
         if setting.share >= KEPT and setting.samples < own.samples - 0.05
     ]
     cheapest = min([*kept, own], key=lambda setting: setting.samples)
@@ -84,16 +84,16 @@ def decide(summary: Summary, curves: Curves) -> Verdict:
 
 
 def _settings(
-    curves: Curves, contest: Contest, line: list[CurvePoint], gain: float
+    curves: Curves, tests: PairedTests, line: list[CurvePoint], gain: float
 ) -> Iterator[Setting]:
     """Those that the run's samples can stand in for. A question may have fewer than the others."""
-    assert contest.ranking
-    run, arrived = curves.run, np.asarray(curves.run.arrived)[contest.rows]
+    assert tests.ranking
+    run, arrived = curves.run, np.asarray(curves.run.arrived)[tests.rows]
     for point in line[1:-1]:
         samples = float(np.minimum(arrived, point.k).mean())
         yield Setting(point.k, None, samples, point.tokens, (point.value - line[0].value) / gain)
-    if line and any(map(run.votes, contest.ranking.leader.names)):  # only a vote is replayed
-        for stop in (stop for stop in curves.stops if stop.metric == contest.metric):
+    if line and any(map(run.votes, tests.ranking.leader.names)):  # only a vote is replayed
+        for stop in (stop for stop in curves.stops if stop.metric == tests.metric):
             share = (stop.value - line[0].value) / gain
             yield Setting(run.num_samples, stop.stop_rule, stop.samples, stop.tokens, share)
 

@@ -30,8 +30,8 @@ class _Leaders:
 
     def _near(self, outline: Outline) -> list[int]:
         near = set(self.unplaced if outline else self.answers)
-        for reading in outline:
-            middle, reach = sum(reading), TOLERANCE * len(reading)
+        for positions in outline:
+            middle, reach = sum(positions), TOLERANCE * len(positions)
             low, high = (bisect_left(self.placed, (middle + x,)) for x in (-reach, reach + 1))
             near.update(index for _, index in self.placed[low:high])
         return sorted(near)
@@ -52,8 +52,8 @@ class _Leaders:
                 self.unplaced.remove(leader)  # or it would hold up every later answer too
                 del self.answers[leader]
         self.answers[index] = answer
-        for reading in outline:
-            insort(self.placed, (sum(reading), index))
+        for positions in outline:
+            insort(self.placed, (sum(positions), index))
         if not outline:
             self.unplaced.append(index)
         return index

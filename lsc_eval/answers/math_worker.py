@@ -12,7 +12,7 @@ import sympy
 from math_verify import parse, verify
 from sympy.core.function import AppliedUndef
 
-from lsc_eval.answers.numeric_index import TOLERANCE, Outline, Reading, position
+from lsc_eval.answers.numeric_index import TOLERANCE, Outline, Positions, position
 
 logging.disable()
 _PERCENT = sympy.UnevaluatedExpr(sympy.Rational(1, 100))
@@ -78,7 +78,7 @@ def _shape(relation: Any) -> Any:
     return first / (second - first) if first != second else 0
 
 
-def _readings(expression: Any) -> list[list[Any]]:
+def _interpretations(expression: Any) -> list[list[Any]]:
     if isinstance(expression, str):  # math-verify could not parse it, and compares the text
         return [[zlib.crc32(expression.strip().encode())]]
     if isinstance(expression, sympy.Rel | sympy.And):
@@ -94,7 +94,7 @@ def _readings(expression: Any) -> list[list[Any]]:
     return [list(_numbers(expression))]
 
 
-def _reading(numbers: list[Any]) -> Reading:
+def _positions(numbers: list[Any]) -> Positions:
     places = sorted(position(number, mpmath.log1p) for number in numbers)
     return tuple(x for i, x in enumerate(places) if not i or x - places[i - 1] > TOLERANCE)
 
@@ -102,7 +102,7 @@ def _reading(numbers: list[Any]) -> Reading:
 def outline(expression: str) -> Outline:
     """Where an expression's numbers lie in the numeric index."""
     try:
-        return tuple(map(_reading, _readings((_parsed(expression) or [expression])[0])))
+        return tuple(map(_positions, _interpretations((_parsed(expression) or [expression])[0])))
     except Exception:  # SymPy raises all kinds of errors for what it cannot evaluate
         matches("1", expression)  # if this hangs, it is now, once, and not in every comparison
         return ()

@@ -6,10 +6,10 @@ from typing import Any
 
 TOLERANCE = 3.0
 
-# A reading is the positions of the distinct numbers in an expression. An outline has one for
+# Where the distinct numbers of an expression lie. An outline has one set of positions for
 # each way to read it (10% has two), and none if its value is unknown.
-Reading = tuple[float, ...]
-Outline = tuple[Reading, ...]
+Positions = tuple[float, ...]
+Outline = tuple[Positions, ...]
 
 
 def position(value: Any, log1p: Callable[[Any], Any] = math.log1p) -> float:

@@ -100,7 +100,7 @@ class Run:
 
     @property
     def live_probes(self) -> Mapping[str, Probe]:
-        return self.evaluator.runner.reading.live
+        return self.evaluator.runner.encoder_pass.live
 
     def prompted(
         self, item: Item, paths: Sequence[Path], settings: Settings, extra_body: str | None = None

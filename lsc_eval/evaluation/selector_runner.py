@@ -32,7 +32,7 @@ class SelectorRunner:
     def __init__(
         self, methods: Sequence[Method], providers: Providers, dimensions: Mapping[str, Dimension]
     ) -> None:
-        self.reading, self.dimensions = providers.reading, dimensions
+        self.encoder_pass, self.dimensions = providers.encoder_pass, dimensions
         self.selectors: dict[str, BoundSelector] = {}
         left_out: dict[str, list[str]] = {}
         for method in methods:
@@ -50,8 +50,8 @@ class SelectorRunner:
 
     def choose(self, pools: list[Pool], tally: Tally) -> list[tuple[Chosen, ...]]:
         """For each pool, what every selector chose."""
-        self.reading.count_trained_on(pools, tally)
-        pools = self.reading.attach(pools, tally)
+        self.encoder_pass.count_trained_on(pools, tally)
+        pools = self.encoder_pass.attach(pools, tally)
         by_selector = [self._choose(one, pools, tally) for one in self.selectors.values()]
         return list(zip(*by_selector, strict=True))
 

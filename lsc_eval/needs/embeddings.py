@@ -23,24 +23,24 @@ FIXED_PROBES = {
 
 
 class Embeddings(Need):
-    """The `reading` attaches the vectors to the candidates, once for all selectors."""
+    """The `encoder_pass` attaches the vectors to the candidates, once for all selectors."""
 
     loads_model = True
 
-    def __init__(self, method: Method, run: RunContext, reading: EncoderPass) -> None:
+    def __init__(self, method: Method, run: RunContext, encoder_pass: EncoderPass) -> None:
         super().__init__(method, run)
-        self.reading = reading
+        self.encoder_pass = encoder_pass
         self._embedder: Embedder | None = None
         self._with_tokens = False
 
     def by_probe(self, encoder: Encoder, probe: Probe) -> Self:
-        self.reading.want_probe(encoder, self.method.label, probe)
+        self.encoder_pass.want_probe(encoder, self.method.label, probe)
         self.description["encoder"], self._key = encoder.name, probe.key
         return self
 
     def by_embedder(self, embedder: Embedder, whole: bool = False) -> Self:
         """With `whole`, the embedder is given the responses with their reasoning."""
-        self.reading.want_vectors(embedder, self.method.label, self.run_context.kinds, whole)
+        self.encoder_pass.want_vectors(embedder, self.method.label, self.run_context.kinds, whole)
         self.description["encoder"] = self._key = embedder.name
         self._embedder, self._whole = embedder, whole
         return self
@@ -51,7 +51,7 @@ class Embeddings(Need):
         self.method = self.method.with_default("share_temperature", tokens.sharp_temperature)
         if self.method.is_rule:
             self.method = self.method.with_default("temperature", tokens.temperature)
-        self.reading.trained_on.update(tokens.questions)
+        self.encoder_pass.trained_on.update(tokens.questions)
         self.description["checkpoint"] = source or "built-in"
         self.description["checkpoint_digest"] = tokens.probe.key[:12]
         if not its_own:
@@ -68,6 +68,6 @@ class Embeddings(Need):
                 shortened = self._embedder.count_truncated(pairs_of(pool, self._whole))
                 self.tally.counts[f"truncated_by_{label}"] += shortened
             if self._with_tokens or not self._embedder:
-                live = self.reading.is_live(self.description["encoder"], pool)
+                live = self.encoder_pass.is_live(self.description["encoder"], pool)
                 self.tally.selectors[label]["context"] = "live" if live else "question"
         return np.stack([candidate.embeddings[self._key] for candidate in pool.candidates])

@@ -100,7 +100,7 @@ class EmbeddingGrouper(Grouper):
         return frozenset([q.id for q in unfitted if self.by_meaning(q)][:FIT_QUESTIONS])
 
     def _classes(self, pools: list[Pool], tally: Tally) -> list[Classes]:
-        embedded = self.embeddings.provide(self.embeddings.reading.attach(pools, tally))
+        embedded = self.embeddings.provide(self.embeddings.encoder_pass.attach(pools, tally))
         vectors = [np.asarray(pool.embeddings) for pool in embedded]
         if self.fit is None:
             ids = self.to_fit([pool.question for pool in pools])

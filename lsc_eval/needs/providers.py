@@ -55,7 +55,7 @@ class Providers:
         self.open_sorter = open_sorter
         self.options, self.run, self.models = options, run, models
         generator = models.generator if run.sampled else None
-        self.reading = EncoderPass(run, generator, lambda: models.store, models.progress)
+        self.encoder_pass = EncoderPass(run, generator, lambda: models.store, models.progress)
         self.executor: Executor | None = None
         self.fitting: EmbeddingGrouper | None = None
 
@@ -137,7 +137,7 @@ class Providers:
         if run.sampled and self.models.samples_locally:  # a server may withhold them
             return need
         if encoder := self._encoder(method):
-            self.reading.want_probabilities(encoder, method.label)
+            self.encoder_pass.want_probabilities(encoder, method.label)
             need.loads_model = True
             need.description |= {} if run.sampled else {"encoder": encoder.name}
         elif not run.sampled:
@@ -146,7 +146,7 @@ class Providers:
 
     def _embeddings(self, method: Method, run: RunContext) -> Embeddings:
         """Summary tokens are the user's model's if it has any, and else the bundled reader's."""
-        need, spec = Embeddings(method, run, self.reading), method.spec
+        need, spec = Embeddings(method, run, self.encoder_pass), method.spec
         if method.embedding == "sbert":
             return need.by_embedder(sentence_encoder(spec.encoder or DEFAULT_ENCODER))
         if probe := FIXED_PROBES.get(method.embedding or ""):

@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from lsc_eval.analysis.contest import Contest
 from lsc_eval.analysis.findings import Findings
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.paired_tests import PairedTests
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.statistics import MIN_CLUSTERS
 from lsc_eval.analysis.summary import CALIBRATION, COSTS, Summary
 from lsc_eval.reports.abstention_text import abstaining
@@ -75,7 +75,7 @@ def _curves(findings: Findings, picture: str) -> str:
     )
 
 
-def _remarks(run: Run) -> Iterator[str]:
+def _remarks(run: ScoredRun) -> Iterator[str]:
     if timeouts := run.counts["answer_timeouts"]:
         yield f"{timeouts} comparisons of answers ran out of time, and counted as no match."
     if damaged := sum(n for name, n in run.counts.items() if name.startswith("damaged_")):
@@ -115,16 +115,16 @@ def _too_little(summary: Summary) -> Iterator[str]:
 
 def _differences(summary: Summary) -> str:
     lines = []
-    for metric, contest in summary.contests.items():
-        beaten = "; ".join(f"{name} over {', '.join(own)}" for name, own in _wins(contest).items())
+    for metric, tests in summary.paired_tests.items():
+        beaten = "; ".join(f"{name} over {', '.join(own)}" for name, own in _wins(tests).items())
         lines += [f"Real differences in {metric}: {beaten}."] if beaten else []
     return _bullets(lines)
 
 
-def _wins(contest: Contest) -> dict[str, list[str]]:
+def _wins(tests: PairedTests) -> dict[str, list[str]]:
     """By the better of each pair that the tests tell apart."""
-    ranking, gain, wins = contest.ranking, contest.gain, defaultdict(list)
-    for (first, second), outcome in contest.decided.items():
+    ranking, gain, wins = tests.ranking, tests.gain, defaultdict(list)
+    for (first, second), outcome in tests.decided.items():
         if ranking and outcome.real and outcome.value > 0:
             better, worse = (
                 baseline_name(name)
@@ -136,7 +136,7 @@ def _wins(contest: Contest) -> dict[str, list[str]]:
     return wins
 
 
-def _settings(run: Run) -> str:
+def _settings(run: ScoredRun) -> str:
     settings = {
         k: run.info.settings[k] for k in SHOWN_SETTINGS if run.info.settings.get(k) is not None
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.evaluation.atomic_folder import DETAILS, PAPERS
 from lsc_eval.reports import leaderboard_tables as tables
 from lsc_eval.reports.comparison_text import comparison_text, comparison_title
@@ -43,7 +43,7 @@ class Front:
         return lines
 
     def table(self, linked: bool = False) -> str:
-        def title(run: Run) -> str:
+        def title(run: ScoredRun) -> str:
             name = text(run_title(run))
             return f"[{name}]({DETAILS}#{anchor(run)})" if linked else name
 

@@ -7,7 +7,7 @@ from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
 from lsc_eval.analysis.paired import Outcome
 from lsc_eval.analysis.ranking import Entry, Ranking
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.verdict import Setting, Verdict
 from lsc_eval.reports.markdown import table, text
 from lsc_eval.reports.titles import metric_title, selector_title
@@ -93,7 +93,7 @@ def _setting(setting: Setting | None) -> str:
     return f"{setting.num_samples} samples" if setting else "–"
 
 
-def runs_table(everything: Sequence[Findings], title: Callable[[Run], str]) -> str:
+def runs_table(everything: Sequence[Findings], title: Callable[[ScoredRun], str]) -> str:
     """`title` gives a run's cell, as markdown."""
     rows = []
     for findings in everything:

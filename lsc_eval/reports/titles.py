@@ -1,6 +1,6 @@
 """How runs, models, metrics and selectors are named in every report."""
 
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.backends.summary.reader import BundledReader
 from lsc_eval.reports.markdown import text
 
@@ -13,7 +13,7 @@ def reader_name(model: str) -> str:
     return "the bundled reader" if model == BundledReader.name else short_name(model)
 
 
-def run_title(run: Run) -> str:
+def run_title(run: ScoredRun) -> str:
     """As plain text. A file's name often holds the model's already."""
     model = short_name(run.info.model)
     return (
@@ -23,24 +23,24 @@ def run_title(run: Run) -> str:
     )
 
 
-def anchor(run: Run) -> str:
+def anchor(run: ScoredRun) -> str:
     return "run-" + "".join(filter(str.isalnum, run.info.run))
 
 
-def metric_title(run: Run, metric: str) -> str:
+def metric_title(run: ScoredRun, metric: str) -> str:
     return text(described_metric(run, metric))
 
 
-def described_metric(run: Run, metric: str) -> str:
+def described_metric(run: ScoredRun, metric: str) -> str:
     judge = run.info.judges.get(metric)
     return f"{metric} (judge: {judge})" if judge else metric
 
 
-def selector_title(run: Run, selector: str) -> str:
+def selector_title(run: ScoredRun, selector: str) -> str:
     return text(described_selector(run, selector))
 
 
-def described_selector(run: Run, selector: str) -> str:
+def described_selector(run: ScoredRun, selector: str) -> str:
     """As plain text, with what else a reader of its figures must know."""
     described = run.info.selectors.get(selector, {})
     remarks = [f"uses {' and '.join(described['uses'])}"] if "uses" in described else []

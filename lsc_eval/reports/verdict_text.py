@@ -4,9 +4,9 @@ text, to be escaped."""
 import math
 from collections.abc import Iterator
 
-from lsc_eval.analysis.contest import one_sample
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.paired import Outcome
+from lsc_eval.analysis.paired_tests import one_sample
 from lsc_eval.analysis.ranking import NEGLIGIBLE, Ranking, Undecided
 from lsc_eval.analysis.runs import FIRST
 from lsc_eval.analysis.statistics import BLEU_ORDERS

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.reports.wording import listed
 
 MARK = "⚠ "  # a run's note starts with it if it is a warning
@@ -12,15 +12,15 @@ CUT_LIMIT = 0.05
 _PERCENT = re.compile(r"(\d+)%")
 
 
-def cut_share(run: Run) -> float:
+def cut_share(run: ScoredRun) -> float:
     return run.counts["cut"] / max(run.counts["responses"], 1)
 
 
-def notes(run: Run) -> list[str]:
+def notes(run: ScoredRun) -> list[str]:
     return list(dict.fromkeys(note for info in run.infos for note in info.notes))
 
 
-def _of_run(run: Run) -> Iterator[str]:
+def _of_run(run: ScoredRun) -> Iterator[str]:
     if cut_share(run) > CUT_LIMIT:
         yield (
             f"{cut_share(run):.0%} of the responses were cut at the token limit. "
@@ -46,9 +46,9 @@ def _of_run(run: Run) -> Iterator[str]:
     yield from (note.removeprefix(MARK) for note in notes(run) if note.startswith(MARK))
 
 
-def warnings(runs: Sequence[Run]) -> list[tuple[str, list[Run]]]:
+def warnings(runs: Sequence[ScoredRun]) -> list[tuple[str, list[ScoredRun]]]:
     """Each once, with the runs that it concerns. Shares that differ between them become a range."""
-    found = defaultdict[tuple[str, ...], list[tuple[Run, list[str]]]](list)
+    found = defaultdict[tuple[str, ...], list[tuple[ScoredRun, list[str]]]](list)
     for run in runs:
         for warning in _of_run(run):
             parts = _PERCENT.split(warning)

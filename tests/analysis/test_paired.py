@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from lsc_eval.analysis import paired
-from lsc_eval.analysis.contest import held_out_gain
 from lsc_eval.analysis.paired import Paired, holm, outcomes
+from lsc_eval.analysis.paired_tests import held_out_gain
 from lsc_eval.analysis.ranking import rank
 
 

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from support import cli, pages, write_lines
 
 from lsc_eval import Calibrator, InputError
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.summary import Figure
 from lsc_eval.reports import lsc_tables
 from lsc_eval.reports.titles import selector_title
@@ -116,7 +116,7 @@ def test_settings_show_only_an_answer_format_that_held_for_the_run(tmp_path):
 @pytest.mark.parametrize("role", ["encoder", "generator"])
 def test_a_reader_other_than_the_writer_is_named(role):
     selectors = {"a": {role: "org/small"}, "b": {role: "org/big"}}
-    run = Run(SimpleNamespace(model="org/big", selectors=selectors))
+    run = ScoredRun(SimpleNamespace(model="org/big", selectors=selectors))
     assert [selector_title(run, name) for name in "ab"] == ["a (read by small)", "b"]
 
 
@@ -167,7 +167,7 @@ def long_part(task, seeds=(1, 2), checkpoint="a", max_tokens=9):
     infos, value = [SimpleNamespace(seed=seed, **shared) for seed in seeds], sum(by_seed) / 2
     row = Figure("m", task, "r", "lsc", "", value, value, value, 1, 0, 1, [], None, None)
     return SimpleNamespace(
-        run=Run(infos[0], infos),
+        run=ScoredRun(infos[0], infos),
         rows=dict.fromkeys(keys, row),
         value=lambda selector, metric: value,
         by_seed=dict.fromkeys(keys, by_seed),

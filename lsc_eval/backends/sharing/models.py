@@ -6,8 +6,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from lsc_eval.backends.models import Models
+from lsc_eval.backends.sharing.model_thread import ModelThread
 from lsc_eval.backends.sharing.queue import ModelQueue
-from lsc_eval.backends.sharing.worker import Worker
 from lsc_eval.core.protocols import Concurrent, Encoder, Executor
 from lsc_eval.store.scratch import ScratchStore
 from lsc_eval.store.spending import Spending
@@ -21,10 +21,11 @@ class InTurns:
     """A model or an executor for any number of threads. It fits the same protocols."""
 
     def __init__(self, part: object) -> None:
-        queue = ModelQueue(part, worker := Worker())
+        thread = ModelThread()
+        queue = ModelQueue(part, thread)
         for name in filter(partial(hasattr, part), (*ATTRIBUTES, *METHODS, *QUEUED)):
             found = getattr(queue if name in QUEUED else part, name)
-            setattr(self, name, partial(worker.call, found) if name in METHODS else found)
+            setattr(self, name, partial(thread.call, found) if name in METHODS else found)
 
 
 class SharedModels:

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from lsc_eval.backends.sharing.model_thread import ModelThread, is_ctrl_c
 from lsc_eval.backends.sharing.orders import Order, Ticket
-from lsc_eval.backends.sharing.worker import Worker, is_ctrl_c
 from lsc_eval.core.cancellation import check_cancelled
 from lsc_eval.core.errors import BackendError
 from lsc_eval.core.protocols import Stepping
@@ -21,12 +21,12 @@ GATHER_SECONDS = 0.01  # so that calls which start together begin in one batch
 class ModelQueue:
     """All calls' jobs go into one running `generate`, whose events are handed back to them.
 
-    The calls use `generate` and `read`. Everything else happens in the worker's thread, between
+    The calls use `generate` and `read`. Everything else happens in the model's thread, between
     the model's events or, if it is `Stepping`, between its steps.
     """
 
-    def __init__(self, model: Any, worker: Worker) -> None:
-        self.model, self._worker, self._stepping = model, worker, isinstance(model, Stepping)
+    def __init__(self, model: Any, thread: ModelThread) -> None:
+        self.model, self._thread, self._stepping = model, thread, isinstance(model, Stepping)
         self._arrived, self._numbers, self._busy = deque[Ticket](), count(), False
         self._reads = deque[Callable[[], None]]()
         self._held = list[Ticket]()
@@ -43,7 +43,7 @@ class ModelQueue:
                 if tickets := [Ticket(order, *waiting.popleft()) for _ in range(len(waiting))]:
                     self._arrived.extend(tickets)
                     time.sleep(0 if self._busy else GATHER_SECONDS)
-                    self._worker.add(self._wake)
+                    self._thread.add(self._wake)
                     unfinished += len(tickets)
                 if event := self._next_event(order):
                     yield event
@@ -55,22 +55,22 @@ class ModelQueue:
     ) -> Iterator[Sampled | Embedded]:
         with self._ordering(probes) as order:
             self._reads.append(partial(self._read, order, passages, temperature))
-            self._worker.add(self._wake)
+            self._thread.add(self._wake)
             return iter(list(iter(partial(self._next_event, order), None)))
 
     @contextmanager
     def _ordering(self, probes: Sequence[Probe]) -> Iterator[Order]:
         check_cancelled()
-        with self._worker.in_place():
+        with self._thread.in_place():
             order = Order(probes)
             try:
                 yield order
             finally:
                 order.ended.cancel()
-            self._worker.work_until(lambda: self._admitted or self._held)  # the model's own ending
+            self._thread.work_until(lambda: self._admitted or self._held)  # the model's own ending
 
     def _next_event(self, order: Order) -> Sampled | Embedded | None:
-        self._worker.work_until(order.events.qsize)
+        self._thread.work_until(order.events.qsize)
         return order.next_event()
 
     def _read(self, order: Order, passages: Sequence[Passage], temperature: float | None) -> None:
@@ -108,7 +108,7 @@ class ModelQueue:
         finally:
             self._busy = bool(self._events or self._held or self._reads)
             if self._busy:
-                self._worker.add(self._turn)
+                self._thread.add(self._turn)
 
     def _drop_cancelled(self) -> None:
         self._held += [self._arrived.popleft() for _ in range(len(self._arrived))]

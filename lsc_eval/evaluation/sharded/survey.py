@@ -71,8 +71,8 @@ class Surveyor:
 
     def _survey(self, shard: Path) -> Survey:
         options, content = self.options, content_of(shard)
-        reading = [group.model_dump(mode="json") for group in (options.columns, options.answers)]
-        key = self.checkpoints.key(content, shard.name, reading, options.scoring.metrics)
+        layout = [group.model_dump(mode="json") for group in (options.columns, options.answers)]
+        key = self.checkpoints.key(content, shard.name, layout, options.scoring.metrics)
         if not self.checkpoints.has(key):
             with self.checkpoints.making(key) as draft:
                 survey = Survey(content, key, sum(1 for _ in read_rows(shard)))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsc_eval.analysis.abstention import Graded, setting_of
 from lsc_eval.analysis.calibrator import Calibrator
-from lsc_eval.analysis.runs import Run, gather_runs
+from lsc_eval.analysis.runs import ScoredRun, gather_runs
 from lsc_eval.analysis.thresholds import Evidence
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.results import RunInfo
@@ -29,7 +29,7 @@ def thresholds(
     return found
 
 
-def _own(run: Run, selector: str) -> Evidence:
+def _own(run: ScoredRun, selector: str) -> Evidence:
     graded = Graded.of(run, selector)
     if not len(graded.wrong):
         raise InputError(
@@ -38,7 +38,7 @@ def _own(run: Run, selector: str) -> Evidence:
     return Evidence.of(*graded)
 
 
-def _fitting(graded: Path, run: Run, selector: str) -> Calibrator:
+def _fitting(graded: Path, run: ScoredRun, selector: str) -> Calibrator:
     calibrator = Calibrator.load(graded, selector, num_samples=run.num_samples)
     setting = setting_of(run, selector)
     # Also where nothing was graded.

@@ -43,7 +43,7 @@ class Formula(NamedTuple):
     block: bool = False
 
 
-def has_signs(text: str) -> bool:
+def may_hold_latex(text: str) -> bool:
     """A quick test, which every text with LaTeX passes."""
     return "$" in text or "\\" in text or "^" in text or "{,}" in text
 

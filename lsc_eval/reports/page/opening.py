@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from lsc_eval.analysis.findings import Findings
-from lsc_eval.analysis.runs import Run
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.summary import COSTS, Summary
 from lsc_eval.reports import leaderboard_tables as tables
 from lsc_eval.reports.comparison_text import comparison_text
@@ -39,14 +39,14 @@ def openings(front: Front, brought: Mapping[str, set[str]]) -> Json:
     }
 
 
-def _names(run: Run) -> list[str]:
+def _names(run: ScoredRun) -> list[str]:
     """What a link may call it. The page's own links take the first that no other run has."""
     info = run.info
     names = [run.title, run_title(run), info.run, info.task, info.model, short_name(info.model)]
     return list(dict.fromkeys([*names, _title(run)]))
 
 
-def _title(run: Run) -> str:
+def _title(run: ScoredRun) -> str:
     return f"{run.title}: {run.info.model}".removesuffix(": unknown")
 
 

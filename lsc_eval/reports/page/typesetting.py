@@ -25,8 +25,8 @@ class Typesetter:
     def added_to(self, encoded: str) -> str:
         """An entry's JSON, with the places of its LaTeX."""
         # JSON writes a text's \ as two. A single one may be a line break.
-        has_signs = any(sign in encoded for sign in ("$", "^", "\\\\", "{,}"))
-        if not has_signs or (entry := json.loads(encoded))["format"] == "code":
+        may_hold_latex = any(sign in encoded for sign in ("$", "^", "\\\\", "{,}"))
+        if not may_hold_latex or (entry := json.loads(encoded))["format"] == "code":
             return encoded
         entry["latex"] = self._places(entry["text"])
         if entry["format"] == "json":  # its strings escape every backslash
@@ -53,7 +53,7 @@ class Typesetter:
         self, text: str, answer: Span | None = None, is_bare: bool = False, offset: int = 0
     ) -> list[Place]:
         """In order, for a text that starts at `offset`."""
-        if not mathml.has_signs(text) or self._size > MAX_MATHML:
+        if not mathml.may_hold_latex(text) or self._size > MAX_MATHML:
             return []
         formulas = mathml.bare(text) if is_bare else list(mathml.formulas(text))
         places: list[Place] = [

@@ -22,7 +22,7 @@ def _in_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-class Worker:
+class ModelThread:
     """Runs tasks in the order in which they came. A task raises nothing but Ctrl-C.
 
     Its own thread ends when it has none, and so keeps neither the model nor the process alive.
@@ -57,7 +57,7 @@ class Worker:
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
-        """The main thread does an idle worker's tasks itself, so that Ctrl-C reaches the model."""
+        """The main thread takes over while no task is running, so that Ctrl-C reaches the model."""
         with self._lock:
             if takes_over := self._thread is None and _in_main_thread():
                 self._thread = threading.current_thread()
@@ -70,7 +70,7 @@ class Worker:
                     self._start()
 
     def work_until(self, done: Callable[[], object]) -> None:
-        """Nothing, unless this thread works in the worker's place."""
+        """Nothing, unless this thread has taken over the tasks."""
         while self._thread is threading.current_thread() and not (done() or self._tasks.empty()):
             self._tasks.get()()
 

@@ -10,7 +10,7 @@ import numpy as np
 from lsc_eval.analysis import statistics
 from lsc_eval.analysis.paired import Outcome, Paired, outcomes
 from lsc_eval.analysis.ranking import Ranking, Undecided, rank, undecided
-from lsc_eval.analysis.runs import FIRST, NEARLY_ALL, PATH, WORST, Run, Scored
+from lsc_eval.analysis.runs import FIRST, NEARLY_ALL, PATH, WORST, Scored, ScoredRun
 from lsc_eval.analysis.statistics import Estimate
 from lsc_eval.core.values import Array
 from lsc_eval.variations.paths import PLAIN
@@ -37,7 +37,7 @@ class Gain:
         return self.estimates[0]
 
 
-def one_sample(run: Run, metric: str, rows: Array) -> tuple[str, Scored] | None:
+def one_sample(run: ScoredRun, metric: str, rows: Array) -> tuple[str, Scored] | None:
     """The row that stands for one sample, if one covers nearly all these rows. The mean of all
     samples is the steadiest, but it is biased once a stop rule has decided how many there are."""
     names = [FIRST] if run.stop_rule else ["random", FIRST]
@@ -48,12 +48,12 @@ def one_sample(run: Run, metric: str, rows: Array) -> tuple[str, Scored] | None:
     return None
 
 
-class Contest:
+class PairedTests:
     """On the `rows` that every ranked selector has a score for. `unranked` selectors have scores
     for too few. Without a `ranking` no selector has any, and without a `gain`, one sample has none.
     """
 
-    def __init__(self, run: Run, metric: str) -> None:
+    def __init__(self, run: ScoredRun, metric: str) -> None:
         self.run, self.metric = run, metric
         self.ranking: Ranking | None = None
         self.gain: Gain | None = None
