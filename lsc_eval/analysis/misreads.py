@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lsc_eval.answers import FALLBACK, can_be_answered, ends_on, visible
+from lsc_eval.answers import FALLBACK, can_be_answered, ends_on, proper
 from lsc_eval.core.results import Result
 from lsc_eval.scoring.scorers import reference_answers
 
@@ -27,8 +27,8 @@ class Misread:
 
 
 def _only_reasoning(result: Result, index: int) -> bool:
-    text = result.candidates[index].text
-    return bool(text.strip()) and not visible(text, result.question).strip()
+    candidate = result.candidates[index]
+    return bool(candidate.text.strip()) and not proper(candidate, result.question).strip()
 
 
 class Misreads:

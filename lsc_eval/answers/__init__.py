@@ -2,7 +2,8 @@
 
 Reading takes three steps, which `extraction.py` joins:
 
-1. Find the response proper: `thinking.py` drops reasoning, and `turn.py` what follows the end.
+1. Find the response proper: `messages.py`. In a bare text, `thinking.py` finds the reasoning, and
+   `turn.py` what follows the end.
 2. Find the marks that state an answer: `markers.py`.
 3. Read the answer: `formats.py` has one object for each format.
 
@@ -18,6 +19,7 @@ expressions that differ in form through `math.py`.
 from lsc_eval.answers.equivalence import Classes, classify
 from lsc_eval.answers.extraction import FALLBACK, Answer, extract, find_answer, reference_answer
 from lsc_eval.answers.grading import Grade, can_be_answered, contains, ends_on, grade
+from lsc_eval.answers.messages import message_of, proper
 from lsc_eval.answers.thinking import visible
 
 __all__ = [
@@ -32,6 +34,8 @@ __all__ = [
     "extract",
     "find_answer",
     "grade",
+    "message_of",
+    "proper",
     "reference_answer",
     "visible",
 ]

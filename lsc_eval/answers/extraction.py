@@ -17,8 +17,9 @@ from lsc_eval.answers.markers import (
     opens_a_list,
     sentence_around,
 )
+from lsc_eval.answers.messages import in_response, proper
 from lsc_eval.answers.text import words
-from lsc_eval.answers.thinking import in_whole, visible, without_closing_tokens
+from lsc_eval.answers.thinking import without_closing_tokens
 from lsc_eval.answers.values import without_zero_decimal
 from lsc_eval.core.values import AnswerReader, Candidate, Question, Span
 
@@ -48,19 +49,17 @@ class Answer:
 
 def find_answer(candidate: Candidate, question: Question) -> Answer | None:
     """The last of the surest marked answers; failing that, a finished response's last result."""
-    if candidate.failed or not question.has_short_answer:
+    if candidate.failed or candidate.refused or not question.has_short_answer:
         return None
     if candidate.language:
         question = replace(question, language=candidate.language)
     is_json = question.answer_format == "json"
-    response = (records.proper if is_json else visible)(candidate.text, question)
+    response = proper(candidate, question)
     if not (is_json or response.strip()) and not candidate.cut and candidate.text.strip():
         return _ending_the_reasoning(without_closing_tokens(candidate.text), question)
-    # A reply that ends by calling a tool is unfinished, and the digits of its id are no result.
-    waits = not is_json and response.rstrip().endswith(tool_calls.CLOSE)
-    answer = _answer_in(response, question, candidate.cut or waits)
+    answer = _answer_in(response, question, candidate)
     if answer and answer.span and len(response) != len(candidate.text):
-        return Answer(answer.value, answer.mark, in_whole(candidate.text, answer.span))
+        return Answer(answer.value, answer.mark, in_response(candidate, question, answer.span))
     return answer
 
 
@@ -87,14 +86,16 @@ def _ending_the_reasoning(trace: str, question: Question) -> Answer | None:
     return None if is_a_guess else Answer(answer.value, REASONING, span)
 
 
-def _answer_in(response: str, question: Question, cut: bool) -> Answer | None:
+def _answer_in(response: str, question: Question, candidate: Candidate) -> Answer | None:
     if question.reader:
         return _by_filter(response, question.reader)
     if question.answer_pattern is not None:
         return _by_pattern(response, question)
     if question.answer_format == "json":
-        record = records.read(response, question, cut)
+        record = records.read(response, question, candidate.cut, candidate.message)
         return Answer(*record) if record else None
+    # A reply that ends by calling a tool is unfinished, and its arguments are no result.
+    cut = candidate.cut or response.rstrip().endswith(tool_calls.CLOSE)
     if (answer := _marked(response, question, cut)) or cut:
         return answer
     form, text = FORMATS[question.answer_format], response.strip()

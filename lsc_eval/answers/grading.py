@@ -8,6 +8,7 @@ from lsc_eval.answers import math, number
 from lsc_eval.answers.extraction import extract, pattern_group, reference_answer, worked_answer
 from lsc_eval.answers.formats import FORMATS
 from lsc_eval.answers.markers import MAX_ANSWER, sentence_around, unwrap_boxes
+from lsc_eval.answers.messages import proper
 from lsc_eval.answers.text import MAX_UNMARKED_WORDS, words
 from lsc_eval.answers.thinking import visible
 from lsc_eval.core.values import AnswerFormat, Candidate, Question
@@ -49,7 +50,7 @@ def contains(
 
 def ends_on(candidate: Candidate, question: Question, golds: Sequence[str]) -> bool:
     """Whether the response proper ends on a reference: a sign that a wrong one was misread."""
-    tail = unwrap_boxes(visible(candidate.text, question)[-MAX_ANSWER:])
+    tail = unwrap_boxes(proper(candidate, question)[-MAX_ANSWER:])
     tail = re.sub(r"(?:</\w+>|\\[)\]]|[\s.`*\"'])+$", "", tail[-300:])
     sentence = sentence_around(tail, len(tail))[0]
     kind, form = question.answer_format, FORMATS[question.answer_format]
@@ -87,7 +88,7 @@ def _passes_the_pattern(gold: str, question: Question, candidates: Sequence[Cand
     """A pattern may match words around its group, so the reference is tried in a response's."""
     pattern, trials = question.answer_pattern or "", [gold]
     for candidate in candidates:
-        if match := re.search(pattern, text := visible(candidate.text, question)):
+        if match := re.search(pattern, text := proper(candidate, question)):
             start, end = match.span(pattern_group(match))
             trials.append(text[:start] + gold + text[end : match.end()])
             break

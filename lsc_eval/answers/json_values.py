@@ -5,11 +5,13 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from decimal import Decimal
 from itertools import count
 from typing import Any, NamedTuple
 
 from lsc_eval.answers.values import Value
-from lsc_eval.core.values import Span, encodable
+from lsc_eval.core import exact_json
+from lsc_eval.core.values import Span
 
 MAX_CHARACTERS = 256 * 2**10
 MAX_DEPTH = 32
@@ -52,13 +54,13 @@ def loads(text: str, max_leaves: int = MAX_LEAVES) -> Any:
 
 
 def _finite(number: str) -> float:
-    if not math.isfinite(value := float(number)):
+    if not math.isfinite(float(number)):
         raise ValueError(f"{number:.20} is no JSON number")
-    return value
+    return exact_json.number(number)
 
 
 def dumps(value: Any) -> str:
-    return encodable(json.dumps(value, ensure_ascii=False))
+    return exact_json.readable(value)
 
 
 def value_of(answer: str) -> Any:
@@ -93,6 +95,8 @@ def frozen(value: Any) -> Hashable:
     if isinstance(value, list):
         items = tuple(map(frozen, value))
         return list, frozenset(Counter(items).items()) if all(map(called, value)) else items
+    if isinstance(value, exact_json.LongNumber):
+        return False, Decimal(value.digits)
     return isinstance(value, bool), value
 
 

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from lsc_eval.answers import json_values, schemas, tool_calls
-from lsc_eval.answers.thinking import visible
-from lsc_eval.answers.tool_calls import Calls, Offer
+from lsc_eval.answers.tool_calls import Call, Calls, Offer
+from lsc_eval.core.messages import Message
 from lsc_eval.core.values import Question, Span
 
 NO_CALL = "[]"
@@ -18,25 +18,23 @@ class Record(NamedTuple):
     span: Span | None
 
 
-def proper(text: str, question: Question) -> str:
-    """As `visible`, but the strings of a bare value may hold any tag."""
-    return text if json_values.alone(text) else visible(text, question)
+def calls_in(response: str, question: Question, message: Message | None = None) -> Calls | None:
+    """None if one is broken. A `message` has its own calls, and no others."""
+    if len(response) > json_values.MAX_CHARACTERS:
+        return None
+    if message is None:
+        return tool_calls.read(response, tool_calls.offered(question))
+    calls = list(map(Call.of, message.calls))
+    span = len(message.content) + bool(message.content), len(response)
+    return Calls(calls, span, message.content) if all(call.name for call in calls) else None
 
 
-def _offer(question: Question) -> Offer | None:
-    offer = tool_calls.offer_of(question.tools) if question.tools else None
-    return None if offer is None or offer.forbidden else offer
-
-
-def calls_in(response: str, question: Question) -> Calls | None:
-    too_long = len(response) > json_values.MAX_CHARACTERS
-    return None if too_long else tool_calls.read(response, _offer(question))
-
-
-def read(response: str, question: Question, cut: bool = False) -> Record | None:
+def read(
+    response: str, question: Question, cut: bool = False, message: Message | None = None
+) -> Record | None:
     """None abstains. Where tools are on offer, a finished reply without a call is an answer."""
-    offer = _offer(question)
-    found = calls_in(response, question)
+    offer = tool_calls.offered(question)
+    found = calls_in(response, question, message)
     if found is None and (offer or not json_values.alone(response)):
         return None
     calls = found.calls if found else []
@@ -72,8 +70,8 @@ def reference(text: str, question: Question) -> str | None:
 
 def admits(value: Any, question: Question) -> bool:
     """Whether a response with this value would have an answer."""
-    offer = _offer(question)
+    offer = tool_calls.offered(question)
     if offer and isinstance(value, list) and all(map(json_values.called, value)):
         if value or not question.schema:
-            return offer.allows([tool_calls.Call(**call) for call in value])
+            return offer.allows([Call(**call) for call in value])
     return schemas.fits(value, question.schema)

@@ -2,16 +2,13 @@
 
 import re
 
-from lsc_eval.answers.turn import END_TOKENS, own_turn, quoted
+from lsc_eval.answers import json_values
+from lsc_eval.answers.turn import END_TOKENS, in_a_sentence, in_code, own_turn, quoted
 from lsc_eval.core.values import Question, Span
 
 OPEN, CLOSE = "<think>", "</think>"
-BLOCKS = {
+NATIVE = {
     OPEN: CLOSE,  # DeepSeek, Qwen, GLM, Phi and most others
-    "<thinking>": "</thinking>",
-    "<thought>": "</thought>",
-    "<reasoning>": "</reasoning>",
-    "<scratchpad>": "</scratchpad>",
     "<seed:think>": "</seed:think>",
     "[THINK]": "[/THINK]",  # Magistral
     "◁think▷": "◁/think▷",  # Kimi
@@ -21,11 +18,18 @@ BLOCKS = {
     "<|begin_of_thought|>": "<|end_of_thought|>",
     "<|START_THINKING|>": "<|END_THINKING|>",
 }
+"""The marks that models are trained to reason in."""
+PROMPTED = {f"<{n}>": f"</{n}>" for n in ("thinking", "thought", "reasoning", "scratchpad")}
+"""Blocks that a prompt asks for. They hold no answer, but they belong to the reply."""
+BLOCKS = NATIVE | PROMPTED
 _HEADER = "<|start|>assistant"
+_NATIVE_TAG = re.compile("|".join(map(re.escape, dict.fromkeys([*NATIVE, *NATIVE.values()]))))
 _TAG = re.compile("|".join(map(re.escape, dict.fromkeys([*BLOCKS, *BLOCKS.values()]))))
 _CLOSERS = (*END_TOKENS, *BLOCKS.values(), _HEADER, "<|message|>", "assistantfinal")
 _CLOSING = re.compile(rf"(?:\s|{'|'.join(map(re.escape, dict.fromkeys(_CLOSERS)))})+$")
-_LEAD_IN = re.compile(r"(?:[^\n<]{0,9}(?:<\|constrain\|>\w+)?<\|message\|>)?\s*")
+_CHANNEL_END = r"(?:[^\n<]{0,9}(?:<\|constrain\|>\w+)?<\|message\|>)?"
+_LEAD_IN = re.compile(rf"{_CHANNEL_END}\s*")
+_BLANK_LINES = re.compile(rf"{_CHANNEL_END}(?:\s*\n|[ \t]*)")  # indentation stays
 # What is left of gpt-oss's channels once a decoder has dropped the special tokens.
 _STRIPPED_OPEN, _STRIPPED_CLOSE = re.compile(r"analysis[A-Z]"), "assistantfinal"
 
@@ -44,8 +48,8 @@ def reply_spans(text: str) -> list[tuple[int, int]]:
             continue
         if closing := BLOCKS.get(tag[0]):
             end = -1 if closing in unclosed else text.find(closing, at)
-            if end < 0 and re.fullmatch(r"\w ", text[max(0, tag.start() - 2) : tag.start()]):
-                unclosed.add(closing)  # a sentence that names the tag
+            if end < 0 and in_a_sentence(text, tag):
+                unclosed.add(closing)
                 continue
             if text[slice(*before)].strip() not in ("", _HEADER):
                 spans.append(before)
@@ -59,11 +63,40 @@ def reply_spans(text: str) -> list[tuple[int, int]]:
     return [*spans, (start, len(text))]
 
 
+def split_reasoning(text: str) -> tuple[str, str]:
+    """The reasoning that opens a text in a model's own marks, and all the rest as written."""
+    tag = _NATIVE_TAG.search(text)
+    if _STRIPPED_OPEN.match(text) and _STRIPPED_CLOSE in text:
+        reasoning, _, reply = text.removeprefix("analysis").partition(_STRIPPED_CLOSE)
+    elif tag is None:
+        return "", text
+    elif tag[0] in NATIVE:
+        if text[: tag.start()].strip() not in ("", _HEADER):
+            return "", text
+        reasoning, _, reply = text[tag.end() :].partition(NATIVE[tag[0]])
+    elif quoted(text, tag) or in_a_sentence(text, tag) or in_code(text[: tag.start()]):
+        return "", text
+    else:  # the chat template opened the block
+        reasoning, reply = text[: tag.start()], text[tag.end() :]
+    reasoning = without_closing_tokens(_BLANK_LINES.sub("", reasoning, count=1))
+    return reasoning, _BLANK_LINES.sub("", reply, count=1)
+
+
+def _is_one_value(text: str, question: Question | None) -> bool:
+    """The strings of a bare JSON value may hold any tag."""
+    return bool(question and question.answer_format == "json" and json_values.alone(text))
+
+
+def outside_reasoning(text: str, question: Question | None = None) -> str:
+    has_marks = "<" in text or "[" in text or "◁" in text or text.startswith("analysis")
+    if not has_marks or _is_one_value(text, question):
+        return text
+    return "\n".join(text[start:end] for start, end in reply_spans(text) if start < end)
+
+
 def visible(text: str, question: Question | None = None) -> str:
-    """The response proper: without reasoning, end tokens and an invented next question."""
-    if "<" in text or "[" in text or "◁" in text or text.startswith("analysis"):
-        text = "\n".join(text[start:end] for start, end in reply_spans(text) if start < end)
-    return own_turn(text, question)
+    """A bare text without reasoning, end tokens and an invented next question."""
+    return text if _is_one_value(text, question) else own_turn(outside_reasoning(text), question)
 
 
 def without_closing_tokens(text: str) -> str:
@@ -72,8 +105,10 @@ def without_closing_tokens(text: str) -> str:
     return text[: closing.start()] if closing else text
 
 
-def in_whole(text: str, span: Span) -> Span:
+def in_whole(text: str, span: Span, question: Question | None = None) -> Span:
     """Where a span of `visible(text)` lies in the text itself."""
+    if _is_one_value(text, question):
+        return span
     kept = [(start, end) for start, end in reply_spans(text) if start < end]
 
     def moved(position: int) -> int:

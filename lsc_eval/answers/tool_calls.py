@@ -1,18 +1,19 @@
-"""Tool calls as part of a response's text, which is how they are stored, shown and read.
+"""Tool calls with their arguments parsed, and the calls in a bare text, such as one from a file.
 
-A server's calls are written in the tags that many open models use themselves:
-`<tool_call>{"name": ..., "arguments": {...}}</tool_call>`.
+A back end's own calls are never looked for in text: they come with its message.
 """
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lsc_eval.answers import json_values, schemas
-from lsc_eval.core.values import Span
+from lsc_eval.answers.turn import in_a_sentence, in_code, quoted
+from lsc_eval.core.messages import ToolCall
+from lsc_eval.core.values import Question, Span
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
 ANY_TOOL = '{"tools": []}'
@@ -22,12 +23,29 @@ _TAGGED = re.compile(rf"{OPEN}\s*+(?:(?=[{{\[<])|\Z)")
 _CLOSING = re.compile(rf"\s*+(?:{CLOSE})?")
 _NAMED = re.compile(r'\s*+(?:```\w*+\s*+)?\[?\s*+\{\s*+"name"\s*+:\s*+"([^"]*+)"')
 _BETWEEN = re.compile(r"(?:[\s,;]|```\w*+|\[TOOL_CALLS\]|<\|python_tag\|>)*+")
+_NEXT_IN_TAG = re.compile(r"[\s,;]*+(?=\{|<function=)")
+_FUNCTION = re.compile(r"<function=([^<>\n]++)>(.*?)</function>", re.DOTALL)
+_PARAMETER = re.compile(r"\s*+<parameter=([^<>\n]++)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
 
 class Call(NamedTuple):
+    """Arguments that are no JSON stay a text."""
+
     name: str
     arguments: Any
     id: str | None = None
+
+    @classmethod
+    def of(cls, call: ToolCall) -> "Call":
+        found = json_values.alone(call.arguments.strip() or "{}")
+        arguments = call.arguments if found is None else found.value
+        return cls(call.name, {} if arguments is None else arguments, call.id)
+
+    @property
+    def written(self) -> ToolCall:
+        is_text = isinstance(self.arguments, str)
+        arguments = self.arguments if is_text else json_values.dumps(self.arguments)
+        return ToolCall(self.name, arguments, self.id)
 
 
 class Calls(NamedTuple):
@@ -38,53 +56,66 @@ class Calls(NamedTuple):
     prose: str
 
 
-def call_of(given: Any) -> Call | None:
-    """From the shapes of OpenAI's two APIs, of Inspect, and of models' own JSON."""
-    if not isinstance(given, Mapping):
-        return None
-    inner = given["function"] if isinstance(given.get("function"), Mapping) else given
-    name = inner.get("name", inner.get("function"))
-    arguments = inner.get("arguments", inner.get("parameters")) or {}
-    if isinstance(arguments, str) and (found := json_values.alone(arguments.strip() or "{}")):
-        arguments = {} if found.value is None else found.value
-    id = given.get("call_id") or given.get("id")
-    return Call(name, arguments, id and str(id)) if isinstance(name, str) else None
-
-
-def in_message(message: Any) -> bool:
-    """Whether it is an assistant's message that calls a tool."""
-    is_a_reply = isinstance(message, Mapping) and message.get("role") == "assistant"
-    return is_a_reply and bool(message.get("tool_calls") or message.get("function_call"))
-
-
-def with_calls(text: str, given: Iterable[Any]) -> str:
-    """The text, and then the calls. No argument can pass for a tag, and none is dropped."""
-    blocks = []
-    for one in given:
-        call = call_of(one)
-        fields = {k: v for k, v in call._asdict().items() if v is not None} if call else {}
-        written = json_values.dumps(fields).replace("<", "\\u003c").replace("◁", "\\u25c1")
-        written = re.sub(r"\[(?=/?THINK\])", r"\\u005b", written)
-        blocks.append(f"{OPEN}{written}{CLOSE}")
-    return "\n".join(filter(None, [text, *blocks]))
-
-
 def read(text: str, offer: "Offer | None") -> Calls | None:
     """None if a call is broken. Without tags, only a reply that is nothing but calls has any."""
     values, prose, at, start = list[Any](), list[str](), 0, None
-    while tag := _TAGGED.search(text, at):
-        end = json_values.bracketed(text, tag.end()) if text[tag.end() : tag.end() + 1] else None
-        if end is None or not (found := json_values.alone(text[tag.end() : end])):
+    for tag in _TAGGED.finditer(text):
+        if tag.start() < at or (start is None and _is_talked_about(text, tag)):
+            continue
+        if (inside := _in_tag(text, tag.end(), offer)) is None:
             return None
-        values += found.value if isinstance(found.value, list) else [found.value]
+        values += inside[0]
         prose.append(text[at : tag.start()])
-        closing = _CLOSING.match(text, end)
-        at, start = closing.end() if closing else end, tag.start() if start is None else start
+        at, start = inside[1], tag.start() if start is None else start
     if start is None:
         return _untagged(text, offer) if offer else Calls([], None, text)
-    calls = list(filter(None, map(call_of, values)))
+    calls = [Call.of(ToolCall.of(value)) for value in values]
     said = "".join([*prose, text[at:]])
-    return Calls(calls, (start, at), said) if len(calls) == len(values) else None
+    return Calls(calls, (start, at), said) if all(call.name for call in calls) else None
+
+
+def _is_talked_about(text: str, tag: re.Match[str]) -> bool:
+    """Whether the tag is quoted, stands in a sentence, or is an example in a block of code."""
+    before = text[: tag.start()]
+    if _BETWEEN.fullmatch(before):
+        return False
+    line = before.rpartition("\n")[2]
+    if quoted(text, tag) or in_a_sentence(text, tag) or in_code(before) or line.count("`") % 2:
+        return True
+    rest_of_line = text[tag.end() :].partition(CLOSE)[2].partition("\n")[0].strip()
+    return bool(line.strip() and rest_of_line) and not rest_of_line.startswith(OPEN)
+
+
+def _in_tag(text: str, at: int, offer: "Offer | None") -> tuple[list[Any], int] | None:
+    """The calls that start here, in JSON or in XML, and where their tag ends."""
+    values = []
+    while True:
+        if function := _FUNCTION.match(text, at):
+            end, value = function.end(), _from_xml(function[1], function[2], offer)
+        else:
+            end = json_values.bracketed(text, at) or at
+            found = json_values.alone(text[at:end])
+            value = found.value if found else None
+        if value is None:
+            return None
+        values += value if isinstance(value, list) else [value]
+        if not (further := _NEXT_IN_TAG.match(text, end)):
+            closing = _CLOSING.match(text, end)
+            return values, closing.end() if closing else end
+        at = further.end()
+
+
+def _from_xml(name: str, body: str, offer: "Offer | None") -> dict[str, Any] | None:
+    """As Qwen3-Coder writes a call. Only the tool's schema tells the text "5" from the number."""
+    schema = json.loads((offer.parameters.get(name) if offer else None) or "{}")
+    arguments, at = {}, 0
+    while parameter := _PARAMETER.match(body, at):
+        key, written, at = parameter[1], parameter[2], parameter.end()
+        is_text = schemas.may_be_text(schema.get("properties", {}).get(key))
+        python_words = {"True": "true", "False": "false", "None": "null"}
+        found = None if is_text else json_values.alone(python_words.get(written, written))
+        arguments[key] = found.value if found else written
+    return None if body[at:].strip() else {"name": name, "arguments": arguments}
 
 
 def _untagged(text: str, offer: "Offer") -> Calls | None:
@@ -95,13 +126,13 @@ def _untagged(text: str, offer: "Offer") -> Calls | None:
             break
         values += found.value if isinstance(found.value, list) else [found.value]
         at = found.span[1]
-    calls = [
-        call
-        for value in values
-        if (call := call_of(value))
+    calls = [Call.of(ToolCall.of(value)) for value in values]
+    are_calls = all(
+        call.name
         and (call.name in offer.parameters or {"arguments", "parameters", "function"} & {*value})
-    ]
-    if calls and len(calls) == len(values) and _BETWEEN.fullmatch(text, at):
+        for call, value in zip(calls, values, strict=True)
+    )
+    if calls and are_calls and _BETWEEN.fullmatch(text, at):
         return Calls(calls, (0, at), "")
     named = _NAMED.match(text)
     return None if named and named[1] in offer.parameters else Calls([], None, text)
@@ -125,6 +156,12 @@ class Offer:
             and schemas.fits(call.arguments, self.parameters.get(call.name))
             for call in calls
         )
+
+
+def offered(question: Question) -> Offer | None:
+    """None if no tool may be called."""
+    offer = offer_of(question.tools) if question.tools else None
+    return None if offer is None or offer.forbidden else offer
 
 
 @lru_cache(maxsize=256)

@@ -28,16 +28,38 @@ _WANTS_QUESTIONS = re.compile(
     r"|flashcard|transcript|(?:write|create|generate|make)\b.{0,40}\b(?:question|problem))",
     re.IGNORECASE,
 )
+_STRING_OPENS = re.compile(r'[{\[,:]\s*"\Z')
+_STRING_CLOSES = re.compile(r'(?:[^"\\\n]|\\.){0,20000}+"\s*[,:}\]]')
 _WORD = re.compile(r"\d+|[\u0e00-\u9fff]{2}|(?<=\w )[A-Z]\w+|\w{5,}")
 
 
 def quoted(text: str, token: re.Match[str]) -> bool:
-    """Whether a control token stands in quotation marks, as in code or talk about it."""
+    """Whether a control token stands in quotation marks or in a string of JSON."""
     before = text[token.start() - 1 : token.start()]
-    return before in ('"', "'", "`") and text.startswith(before, token.end())
+    if before in ('"', "'", "`") and text.startswith(before, token.end()):
+        return True
+    if not _STRING_CLOSES.match(text, token.end()):
+        return False
+    start = max(0, token.start() - 20000)
+    earlier = text[start : token.start()].replace("\\\\", "").replace('\\"', "")
+    head, _, inside = earlier.rpartition('"')
+    return "\n" not in inside and bool(_STRING_OPENS.search(f'{head[-200:]}"'))
 
 
-def _in_code(before: str) -> bool:
+def in_a_sentence(text: str, token: re.Match[str]) -> bool:
+    """Whether a control token follows a word, as in a sentence that names it."""
+    return bool(re.fullmatch(r"\w ", text[max(0, token.start() - 2) : token.start()]))
+
+
+def without_end_token(text: str) -> str:
+    """A decoder may have left one at the very end."""
+    token = _END.search(text, max(0, len(text.rstrip()) - 20))
+    if token is None or text[token.end() :].strip() or in_a_sentence(text, token):
+        return text
+    return text if token[0] == "</s>" and "<s>" in text else text[: token.start()]
+
+
+def in_code(before: str) -> bool:
     return before.count("```") % 2 == 1 or before.count('"""') % 2 == 1
 
 
@@ -62,11 +84,11 @@ def _run_on(text: str, question: Question | None) -> int | None:
     restated = False
     for index, label in enumerate(islice(_LABEL.finditer(f"\n{text}"), MAX_LABELS)):
         before, after = text[: label.start()].strip(), text[label.end() - 1 : label.end() + 2000]
-        if not index and _states_an_answer(before) and (short or not _in_code(before)):
+        if not index and _states_an_answer(before) and (short or not in_code(before)):
             return label.start() - 1
         if question is None:
             return None
-        if _in_code(before):
+        if in_code(before):
             continue
         if not _is_new(after.partition("\n")[0], f"{question.text} {before[-5000:]}"):
             restated = True  # the model repeats its question, or asks itself a part of it
@@ -87,7 +109,7 @@ def own_turn(text: str, question: Question | None = None) -> str:
     if "<" in text:
         for token in islice(_END.finditer(text), MAX_LABELS):
             before = text[: token.start()]
-            in_block = _in_code(before) and text.find("```", token.end()) >= 0
+            in_block = in_code(before) and text.find("```", token.end()) >= 0
             if not (quoted(text, token) or in_block or (token[0] == "</s>" and "<s>" in before)):
                 text = before
                 break

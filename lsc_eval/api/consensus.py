@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from lsc_eval.analysis.calibrator import Calibrator
 from lsc_eval.api.abstaining import Gate
 from lsc_eval.api.calls import Calls
-from lsc_eval.api.messages import Conversation, Dialogue, dialogue
+from lsc_eval.api.messages import Asked, conversation
 from lsc_eval.api.selection import Method, only_selection, response_set, run_for
 from lsc_eval.backends.sharing.models import CallModels, SharedModels
 from lsc_eval.core.errors import InputError
+from lsc_eval.core.messages import key_fields
 from lsc_eval.core.protocols import (
     Encoder,
     Executor,
@@ -27,7 +28,7 @@ from lsc_eval.core.protocols import (
 from lsc_eval.core.requests import Settings
 from lsc_eval.core.results import Result
 from lsc_eval.core.tally import Tally
-from lsc_eval.core.values import Reference, ResponseSet, Selection
+from lsc_eval.core.values import Conversation, Reference, ResponseSet, Selection, asked_at
 from lsc_eval.evaluation.checks import check_names
 from lsc_eval.evaluation.question_sampler import PromptedItem, QuestionSampler
 from lsc_eval.evaluation.run import Run
@@ -94,7 +95,7 @@ class Consensus:
 
     def ask(
         self,
-        question: Conversation,
+        question: Asked,
         num_samples: int = 10,
         *,
         seed: int = 0,
@@ -116,28 +117,24 @@ class Consensus:
         return self.ask_many([question], num_samples, **options)[0]
 
     def ask_many(
-        self, questions: Iterable[Conversation], num_samples: int = 10, **options: Any
+        self, questions: Iterable[Asked], num_samples: int = 10, **options: Any
     ) -> list[Selection]:
         """What `ask` gives for each question, sampled in one batch."""
         if isinstance(questions, str):
             raise InputError("ask_many takes a list of questions.")
         return self._calls.run(partial(self._ask, questions, num_samples, options))
 
-    async def ask_async(
-        self, question: Conversation, num_samples: int = 10, **options: Any
-    ) -> Selection:
+    async def ask_async(self, question: Asked, num_samples: int = 10, **options: Any) -> Selection:
         """`ask`, without blocking the event loop. Cancelling its task cancels the call."""
         work = partial(self._ask, [question], num_samples, options)
         return (await self._calls.run_async(work))[0]
 
-    def select(
-        self, question: Conversation | None, responses: Sequence[Any], **options: Any
-    ) -> Selection:
+    def select(self, question: Asked | None, responses: Sequence[Any], **options: Any) -> Selection:
         """Choose among responses that were written elsewhere."""
         return self._calls.run(partial(self._select, question, responses, options))
 
     async def select_async(
-        self, question: Conversation | None, responses: Sequence[Any], **options: Any
+        self, question: Asked | None, responses: Sequence[Any], **options: Any
     ) -> Selection:
         """`select`, without blocking the event loop."""
         return await self._calls.run_async(partial(self._select, question, responses, options))
@@ -147,10 +144,10 @@ class Consensus:
         self._calls.close()
 
     def _select(
-        self, question: Conversation | None, responses: Sequence[Any], options: Mapping[str, Any]
+        self, question: Asked | None, responses: Sequence[Any], options: Mapping[str, Any]
     ) -> Selection:
         chosen = self._checked(options)
-        item = _item(dialogue("" if question is None else question), chosen)
+        item = _item(conversation("" if question is None else question), chosen)
         given = response_set(item.question, responses, "answer_format" in options)
         chosen = chosen.updated(answer_format=given.question.answer_format)
         context = RunContext(frozenset({given.question.kind}), self.name)
@@ -160,15 +157,15 @@ class Consensus:
         return self._selection(result, run)
 
     def _ask(
-        self, questions: Iterable[Conversation], num_samples: int, options: Mapping[str, Any]
+        self, questions: Iterable[Asked], num_samples: int, options: Mapping[str, Any]
     ) -> list[Selection]:
         """The questions are sampled together, and selected together where they share a run."""
         models = CallModels(self._shared)
         chosen, settings, seed, fields = self._asking(num_samples, **options)
         asked, runs = list[PromptedItem](), list[Run]()
-        for said in map(dialogue, questions):
+        for said in map(conversation, questions):
             item = _item(said, chosen)
-            routes, kinds = _routes(chosen, item, said), frozenset({item.question.kind})
+            routes, kinds = _routes(chosen, said), frozenset({item.question.kind})
             if runs and not runs[-1].evaluator.fitting:  # a fitted threshold would mix them up
                 run = runs[-1]
             else:
@@ -244,9 +241,9 @@ def _stop_strings(stop: Sequence[str] | None) -> tuple[str, ...]:
     return tuple(filter(None, given))
 
 
-def _item(said: Dialogue, options: TaskOptions) -> Item:
-    stem, history = said.turns[said.asked_at][1], said.turns[: said.asked_at]
-    if (len(said.turns) > 1 or said.fields) and not options.prompts.chat:
+def _item(said: Conversation, options: TaskOptions) -> Item:
+    stem, history = said[asked_at(said)].content, said[: asked_at(said)]
+    if (len(said) > 1 or "content" in key_fields(said[0])) and not options.prompts.chat:
         raise InputError("A conversation needs chat=True.")
     templated = "prompt" in options.prompts.model_fields_set
     text = render(options.prompts.prompt, {"question": stem}) if templated else stem
@@ -254,10 +251,8 @@ def _item(said: Dialogue, options: TaskOptions) -> Item:
     return Item(question, Reference(), 0)
 
 
-def _routes(options: TaskOptions, item: Item, said: Dialogue) -> Routes:
-    style, history = PromptFormat.of(options.prompts), item.question.history
-    if history and history[0][0] == "system":
-        style, history = replace(style, system=history[0][1]), history[1:]
-    sequel = said.turns[said.asked_at + 1 :]
-    style = replace(style, history=history, sequel=sequel, turn_fields=said.fields)
+def _routes(options: TaskOptions, said: Conversation) -> Routes:
+    style = replace(PromptFormat.of(options.prompts), conversation=said)
+    if said[0].role == "system":
+        style = replace(style, system=said[0].content)
     return Routes(options, style)

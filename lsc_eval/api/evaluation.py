@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lsc_eval.analysis.runs import gather_runs
 from lsc_eval.analysis.thresholds import checked_max_error
-from lsc_eval.api.selection import selections
+from lsc_eval.api.delivery import selections
 from lsc_eval.core.protocols import Encoder, Executor, Generator
 from lsc_eval.core.results import Result, RunInfo
 from lsc_eval.core.values import Selection

@@ -1,34 +1,30 @@
-"""OpenAI's chat messages, as the turns of a prompt."""
+"""A caller's chat messages: checked, and then kept as they were written."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
-from lsc_eval.answers.json_values import dumps
 from lsc_eval.core.errors import InputError, validated
-from lsc_eval.core.values import Turns
-from lsc_eval.inputs.completions import content_text
+from lsc_eval.core.messages import Message
+from lsc_eval.core.values import Conversation
 
-Conversation = str | Sequence[Any]
+Asked = str | Sequence[Any]
 """A question, or chat messages: dicts, or the objects of OpenAI's client."""
 
 
-class _Open(BaseModel):
-    model_config = ConfigDict(extra="allow")
-
-
-class _Part(_Open):
+class _Part(BaseModel):
     type: str
     text: str | None = None
+    refusal: str | None = None
 
 
-class _Function(_Open):
+class _Function(BaseModel):
     name: str
     arguments: str | dict[str, Any] = "{}"
 
 
-class _ToolCall(_Open):
+class _ToolCall(BaseModel):
     id: str
     type: Literal["function"] = "function"
     function: _Function
@@ -42,61 +38,39 @@ class _Message(BaseModel):
     refusal: str | None = None
 
 
-class Dialogue(NamedTuple):
-    """`fields` are `Prompt.turn_fields`: empty where roles and texts say everything."""
-
-    turns: Turns
-    fields: tuple[str, ...]
-
-    @property
-    def asked_at(self) -> int:
-        """Where the user's last message stands. Tool calls, results and instructions may follow."""
-        return max(at for at, (role, _) in enumerate(self.turns) if role == "user")
-
-
-def as_dict(message: Any) -> Any:
-    """A client's message, or a parsed record. Only in a record does None say something."""
-    if not isinstance(message, BaseModel):
-        return message
-    return message.model_dump(mode="json", by_alias=True, exclude_none=hasattr(message, "role"))
+def as_dict(given: Any) -> Any:
+    """A client's message, with the fields that the client would send, or a parsed record."""
+    if not isinstance(given, BaseModel):
+        return given
+    if not hasattr(given, "role"):
+        return given.model_dump(mode="json", by_alias=True)
+    own = getattr(given, "__api_exclude__", None)  # what OpenAI's client keeps to itself
+    fields = given.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=own)
+    return {"role": given.role} | fields
 
 
-def dialogue(conversation: Conversation) -> Dialogue:
-    if isinstance(conversation, str):
-        return Dialogue((("user", conversation),), ())
-    if not isinstance(conversation, Iterable) or isinstance(conversation, Mapping):
+def conversation(asked: Asked) -> Conversation:
+    if isinstance(asked, str):
+        return (Message("user", asked),)
+    if not isinstance(asked, Iterable) or isinstance(asked, Mapping):
         raise InputError("A question is a text, or a list of chat messages.")
-    messages = [validated(_Message, as_dict(one), "A chat message") for one in conversation]
+    messages = tuple(_checked(as_dict(one)) for one in asked)
     spoken = [message.role for message in messages if message.role not in ("system", "developer")]
     if not spoken or spoken[-1] == "assistant":
         raise InputError("A conversation ends with a message from the user, or a tool's result.")
-    if all(message.role != "user" for message in messages):
+    if "user" not in spoken:
         raise InputError("A conversation needs a message from the user.")
-    fields = list(map(_further_fields, messages))
-    first = next((at for at, own in enumerate(fields) if own), len(fields))
-    return Dialogue(tuple((m.role, _text(m)) for m in messages), tuple(map(dumps, fields[first:])))
+    return messages
 
 
-def _text(message: _Message) -> str:
-    if isinstance(message.content, list):
-        return content_text([part.text or "" for part in message.content])
-    if message.content is None and not (message.tool_calls or message.refusal):
+def _checked(given: Any) -> Message:
+    shape = validated(_Message, given, "A chat message")
+    if shape.role == "tool" and shape.tool_call_id is None:
+        raise InputError("A tool's message needs the tool_call_id of the call that it answers.")
+    try:
+        message = Message.of(given)
+    except (TypeError, AttributeError):
+        raise InputError("A chat message holds only JSON values, in OpenAI's shape.") from None
+    if shape.content is None and not (message.calls or message.refusal or message.reasoning):
         raise InputError(f"A chat message of the {message.role} has no content.")
-    return message.content or message.refusal or ""
-
-
-def _further_fields(message: _Message) -> Mapping[str, Any]:
-    fields: dict[str, Any] = {}
-    if isinstance(message.content, list) and any(part.text is None for part in message.content):
-        fields["content"] = [part.model_dump(exclude_none=True) for part in message.content]
-    elif message.content is None and message.tool_calls:
-        fields["content"] = None
-    for call in message.tool_calls or ():
-        if isinstance(call.function.arguments, dict):
-            call.function.arguments = dumps(call.function.arguments)
-        fields.setdefault("tool_calls", []).append(call.model_dump(exclude_none=True))
-    if message.role == "tool":
-        if message.tool_call_id is None:
-            raise InputError("A tool's message needs the tool_call_id of the call that it answers.")
-        fields["tool_call_id"] = message.tool_call_id
-    return fields
+    return Message.of(message.as_sendable_json()) if message.calls else message

@@ -8,7 +8,7 @@ from hashlib import sha256
 from itertools import chain, groupby
 from typing import Any, NamedTuple, TypeVar
 
-from lsc_eval.answers import visible
+from lsc_eval.answers import proper
 from lsc_eval.api.selection import response_set, run_for
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.results import Result
@@ -116,7 +116,7 @@ class VoteReward:
 def _rewards_in(result: Result) -> list[float | None]:
     [choice] = result.choices
     if result.question.kind == "none":
-        said = (visible(one.text, result.question).strip() for one in result.candidates)
+        said = (proper(one, result.question).strip() for one in result.candidates)
         return [share if text else None for share, text in zip(choice.scores, said, strict=True)]
     majority = result.classes[choice.index or 0]
     return [None if own is None else float(own == majority) for own in result.classes]
@@ -129,7 +129,11 @@ def _response(completion: Any) -> Any:
     if not all(isinstance(message, Mapping) for message in completion):
         raise InputError("A completion is a text, or a list of chat messages.")
     replies = [message for message in completion if message.get("role", "assistant") == "assistant"]
-    return {"role": "assistant", **replies[-1]} if replies else None
+    if not replies:
+        return None
+    last = {"role": "assistant", **replies[-1]}
+    is_unparsed = last.keys() == {"role", "content"} and isinstance(last["content"], str)
+    return last["content"] if is_unparsed else last  # a trainer parses only some models' calls
 
 
 def _comparable(value: Any) -> object:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lsc_eval.answers import extract, records, visible
-from lsc_eval.answers.json_values import dumps, value_of
-from lsc_eval.answers.tool_calls import ANY_TOOL, in_message
+from lsc_eval.answers import extract
+from lsc_eval.answers.tool_calls import ANY_TOOL
+from lsc_eval.api.delivery import selections
 from lsc_eval.api.messages import as_dict
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import BackendError, InputError
+from lsc_eval.core.messages import Message
 from lsc_eval.core.results import Result
 from lsc_eval.core.values import (
     AnswerFormat,
@@ -19,12 +20,11 @@ from lsc_eval.core.values import (
     Reference,
     ResponseSet,
     Selection,
-    digest,
 )
 from lsc_eval.evaluation.checks import check_names
 from lsc_eval.evaluation.run import Run
 from lsc_eval.harness.open_models import open_models
-from lsc_eval.inputs.chat import json_text, response_text
+from lsc_eval.inputs.chat import as_response, calls_a_tool
 from lsc_eval.inputs.options import TaskOptions, checked_options
 from lsc_eval.needs.need import RunContext
 
@@ -102,77 +102,18 @@ def run_for(
 def response_set(question: Question, responses: Iterable[Any], has_format: bool) -> ResponseSet:
     """Messages that call tools imply the format `json`, under which a response may be a value."""
     given = [] if isinstance(responses, str | Mapping) else list(map(as_dict, responses))
-    if any(map(in_message, given)):
+    if any(map(calls_a_tool, given)):
         question = replace(question, tools=question.tools or ANY_TOOL)
         if not (has_format or question.answer_pattern):
             question = replace(question, answer_format="json")
-    written = json_text if question.kind == "json" else response_text
-    texts = ["" if one is None else written(one) for one in given]
-    if not texts or not all(isinstance(text, str) for text in texts):
+    said = ["" if one is None else as_response(one, question.kind == "json") for one in given]
+    if not said or not all(isinstance(one, str | Message) for one in said):
         raise InputError(
             "Give a list of at least one response, each a text or None. An assistant's message "
             "will do too, and under the format json a dict or a list."
         )
-    return ResponseSet(question, Reference(), list(map(Candidate, texts)))
-
-
-def selections(result: Result) -> dict[str, Selection]:
-    """By selector, for those that apply to the question."""
-    texts = [candidate.text for candidate in result.candidates]
-    return {
-        c.selector: Selection(
-            c.index,
-            texts[c.index],
-            c.answer,
-            c.confidence,
-            c.scores,
-            c.fallback,
-            responses=texts,
-            votes=result.votes,
-            used=c.used,
-            failed=sum(one.failed or not one.text.strip() for one in result.candidates),
-            cut=result.candidates[c.index].cut,
-            usage=_usage(result.candidates),
-            fields=dict(c.fields),
-            merged=c.merged,
-            claims=list(c.claims),
-            answers=list(result.answers),
-            candidates=list(result.candidates),
-            **_contents(texts[c.index], c.answer, result.question),
-        )
-        for c in result.choices
-        if c.index is not None
-    }
-
-
-def _usage(candidates: Sequence[Candidate]) -> dict[str, int | None]:
-    """Of all samples. None where no back end counted."""
-
-    def total(counts: Sequence[int | None]) -> int | None:
-        return None if counts.count(None) == len(counts) else sum(filter(None, counts))
-
-    prompt = total([candidate.prompt_tokens for candidate in candidates])
-    completion = total([candidate.token_count for candidate in candidates])
-    both = None if prompt is None or completion is None else prompt + completion
-    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": both}
-
-
-def _contents(text: str, answer: str | None, question: Question) -> dict[str, Any]:
-    """A response's reply, value and tool calls. One that abstained has no call to carry out."""
-    if question.kind != "json":
-        return {"reply": visible(text, question).strip()}
-    reply = records.proper(text, question)
-    found = records.calls_in(reply, question)
-    calls = [
-        {
-            "id": call.id or f"call_{digest(question.text, question.history, text, number):.24}",
-            "type": "function",
-            "function": {"name": call.name, "arguments": dumps(call.arguments)},
-        }
-        for number, call in enumerate(found.calls if found and answer else ())
-    ]
-    reply = found.prose if found else reply
-    return {"reply": reply.strip(), "value": answer and value_of(answer), "tool_calls": calls}
+    candidates = [Candidate(one) if isinstance(one, str) else Candidate.of(one) for one in said]
+    return ResponseSet(question, Reference(), candidates)
 
 
 def only_selection(result: Result, run: Run) -> Selection:
@@ -186,7 +127,8 @@ def only_selection(result: Result, run: Run) -> Selection:
         raise BackendError(
             message, chosen.status, reason.removesuffix(f" (status {chosen.status})")
         )
-    count, unread = len(result.answers), result.answers.count(None)
+    count = len(result.answers)
+    unread = result.answers.count(None) - sum(one.refused for one in result.candidates)
     if 2 * unread > count and run.evaluator.runner.selectors[label].votes_on(result.question.kind):
         log.warning(
             "%d of %d responses have no answer %s, so %s.%s",

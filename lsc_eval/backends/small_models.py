@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lsc_eval.core.errors import Unavailable
-from lsc_eval.core.values import encodable
+from lsc_eval.core.exact_json import encodable
 from lsc_eval.store.identity import weights_identity
 
 log = logging.getLogger(__name__)

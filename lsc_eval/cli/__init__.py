@@ -6,6 +6,7 @@ import io
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -20,6 +21,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"lsc-eval {version('lsc_eval')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the release.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None: ...
+
+
 app.command()(run.demo)
 PASSING_FLAGS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=PASSING_FLAGS_ON)(run.run)

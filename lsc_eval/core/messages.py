@@ -1,6 +1,6 @@
 """A chat message: what a model is told, and what it says."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -85,6 +85,22 @@ class Message:
         content = None if (self.calls or self.refusal) and not self.content else self.content
         given = {name: value for name, value in further.items() if value}
         return {"role": self.role, "content": content, **given}
+
+    def as_sendable_json(self, new_id: Callable[[int], str] = str) -> Json:
+        """With what OpenAI's API demands of each call: an id, a type, and arguments as a text.
+
+        A call without an id gets the `new_id` of its number.
+        """
+        given = {"role": self.role} | self.as_json()
+        written = given.get("tool_calls") or [{}] * len(self.calls)
+        calls = []
+        for number, (call, own) in enumerate(zip(self.calls, written, strict=True)):
+            if not isinstance(own, Mapping) or not isinstance(own.get("function"), Mapping):
+                own = call.as_json()
+            function = {**own["function"], "arguments": call.arguments}
+            filled = {"id": call.id or new_id(number), "type": own.get("type") or "function"}
+            calls.append({**own, **filled, "function": function})
+        return given | {"tool_calls": calls} if calls else given
 
     def saying(self, text: str) -> "Message":
         """With another text, and all else that it holds, such as an image or a name."""

@@ -16,6 +16,7 @@ Classes = Sequence[int | None]
 Picks = Mapping[int, Sequence[int]]
 """By k, the response that a selector picked from each random subset of that size."""
 
+REFUSAL = "(refusal)"  # in `votes`
 DECIDING = ("exact_match", "pass@1")
 OWN_FILTERS = "answers_by_filters"  # a run's setting: an lm-eval task's filters found the answers
 
@@ -98,7 +99,8 @@ class Result:
     def votes(self) -> dict[str, int]:
         """Each answer's count, commonest first. Equivalent ones go by their first spelling."""
         spelled: dict[int | None, str] = {}
-        pairs = zip(self.classes, self.answers, strict=True)
+        said = zip(self.candidates, self.classes, self.answers, strict=True)
+        pairs = [(-1, REFUSAL) if one.refused else (c, answer) for one, c, answer in said]
         return dict(Counter(spelled.setdefault(c, a) for c, a in pairs if a).most_common())
 
     def with_metric(self, name: str, values: Sequence[Any]) -> "Result":

@@ -2,11 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 from typing import Any, Literal
 
 from numpy.typing import NDArray
+
+from lsc_eval.core.exact_json import readable
+from lsc_eval.core.messages import Message, key_fields
 
 Array = NDArray[Any]
 AnswerFormat = Literal["number", "math", "choice", "text", "json", "code", "none"]
@@ -15,54 +20,71 @@ ANSWERED = ("short", "json")
 AnswerReader = Callable[[str], str | None]
 Span = tuple[int, int]
 """The start and end of a stretch of text, in characters."""
-Turns = tuple[tuple[str, str], ...]
-"""A dialogue, as (role, content) pairs."""
+Conversation = tuple[Message, ...]
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """What a model is given: a dialogue or, without turns, a text to complete.
+    """What a model is given: a conversation or, without one, a text to complete.
 
-    The last three are JSON. `turn_fields` has, for the last so many turns, the keys of their
-    messages beyond a role and a text. `tools` and `schema` are as on a `Question`.
+    `tools` and `schema` are JSON, as on a `Question`.
     """
 
-    turns: Turns = ()
+    conversation: Conversation = ()
     text: str = ""
     thinking: bool = False
-    # Released runs' keys hold a prompt's repr.
-    turn_fields: tuple[str, ...] = field(default=(), repr=False)
-    tools: str | None = field(default=None, repr=False)
-    schema: str | None = field(default=None, repr=False)
+    tools: str | None = None
+    schema: str | None = None
 
     @classmethod
-    def user(cls, content: str, history: Turns = ()) -> "Prompt":
-        return cls(turns=(*history, ("user", content)))
+    def user(cls, content: str, history: Conversation = ()) -> "Prompt":
+        return cls((*history, Message("user", content)))
+
+    @classmethod
+    def of(cls, messages: Iterable[Mapping[str, Any]], thinking: bool = False) -> "Prompt":
+        return cls(tuple(map(Message.of, messages)), thinking=thinking)
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        messages = [{"role": role, "content": content} for role, content in self.turns]
-        for message, fields in zip(messages[::-1], self.turn_fields[::-1], strict=False):
-            message.update(json.loads(fields))
-        return messages
+        """The conversation in OpenAI's shape, as it was written."""
+        return [message.as_json() for message in self.conversation]
+
+    @property
+    def turns(self) -> tuple[tuple[str, str], ...]:
+        """Each message's role and text."""
+        return tuple((one.role, one.content or one.refusal) for one in self.conversation)
 
     @property
     def additions(self) -> dict[str, Any]:
-        """The fields that a plain prompt lacks. Keys take them only where there are any."""
-        named = {"turn_fields": self.turn_fields, "tools": self.tools, "schema": self.schema}
+        """All that `turns` and `text` leave out. Keys take it only where there is any."""
+        fields = dropwhile(operator.not_, map(key_fields, self.conversation))
+        named = {
+            "turn_fields": tuple(map(readable, fields)),
+            "tools": self.tools,
+            "schema": self.schema,
+        }
         return {name: value for name, value in named.items() if value}
+
+    def __repr__(self) -> str:
+        """Runs' keys hold this."""
+        return f"Prompt(turns={self.turns!r}, text={self.text!r}, thinking={self.thinking!r})"
 
     def with_schema_in_words(self) -> "Prompt":
         """For a model that cannot be held to the schema, and so must be told of it."""
         if not self.schema:
             return self
         told = f"Reply with JSON that fits this JSON Schema:\n{self.schema}"
-        if not self.turns:
+        if not self.conversation:
             return replace(self, text=f"{told}\n\n{self.text}", schema=None)
-        turns, last = list(self.turns), len(self.turns) - 1
-        at = next((n for n in range(last, -1, -1) if turns[n][0] == "user"), last)
-        turns[at] = turns[at][0], f"{turns[at][1]}\n\n{told}"
-        return replace(self, turns=tuple(turns), schema=None)
+        messages, at = list(self.conversation), asked_at(self.conversation)
+        messages[at] = messages[at].saying(f"{messages[at].content}\n\n{told}")
+        return replace(self, conversation=tuple(messages), schema=None)
+
+
+def asked_at(conversation: Conversation) -> int:
+    """Where the user's last message stands. Tool calls, results and instructions may follow."""
+    users = [at for at, message in enumerate(conversation) if message.role == "user"]
+    return users[-1] if users else len(conversation) - 1
 
 
 @dataclass(frozen=True)
@@ -70,7 +92,7 @@ class Question:
     """What a selector may know about a question. The reference is kept apart.
 
     `stem` is the question as the data has it, before a prompt's template. `history` holds the
-    turns that came before it in a conversation. A `reader` finds answers in place of a format.
+    messages that came before it in a conversation. A `reader` finds answers in place of a format.
     `schema` is a JSON Schema as text. `tools` is the JSON of a request's `tools`, with any
     `tool_choice` and `parallel_tool_calls`.
     """
@@ -84,7 +106,7 @@ class Question:
     choices: tuple[str, ...] = ()
     entry_point: str | None = None
     stem: str = ""
-    history: Turns = ()
+    history: Conversation = ()
     reader: AnswerReader | None = field(default=None, compare=False, repr=False)
     schema: str | None = None
     tools: str | None = None
@@ -124,6 +146,8 @@ class Reference:
 class Candidate:
     """One response.
 
+    A response that came as a `message` has that message's `whole_text` as its `text`. Any other
+    is a bare text, whose parts `answers.message_of` finds. `finish_reason` is a server's own.
     `probabilities` says where `logprobs` come from: "sampled" (after temperature and top-p),
     "raw" (a server's own) or "reread" (at the temperature, without top-p).
     `failed` marks a reply that never came, with the back end's `error`, or a path whose rewrite
@@ -131,7 +155,7 @@ class Candidate:
     `token_count` includes the `hidden_tokens`, which a server spent on reasoning.
     `omitted` names the settings that the server refused, and that this was sampled without.
     `reward` is the score that came with the response in a user's file. Higher is better.
-    A request's `prompt_tokens` count for its first response alone.
+    A request's `prompt_tokens`, and the `usage_details` as JSON, go with its first response alone.
     """
 
     text: str
@@ -150,10 +174,23 @@ class Candidate:
     reward: float | None = None
     prompt_tokens: int | None = field(default=None, compare=False)
     status: int | None = field(default=None, compare=False)
+    message: Message | None = field(default=None, repr=False)
+    finish_reason: str | None = None
+    usage_details: str | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, message: Message, **rest: Any) -> "Candidate":
+        return cls(message.whole_text, message=message, **rest)
 
     @classmethod
     def failure(cls, error: str, status: int | None = None) -> "Candidate":
         return cls("", failed=True, error=error, status=status)
+
+    @property
+    def refused(self) -> bool:
+        return self.finish_reason == "refusal" or (
+            self.message is not None and self.message.refuses
+        )
 
     @property
     def lost(self) -> bool:
@@ -192,7 +229,8 @@ class Claim:
 class Selection:
     """A selector's choice, with its evidence.
 
-    `text` is the whole response and `reply` is the same without its thinking. `scores` has one
+    `message` is the chosen response as it came, in OpenAI's shape. `reply` is its content,
+    `refusal` its words if it declines, and `text` all of it with its reasoning. `scores` has one
     number per candidate, where the method has any. `votes` counts each answer, commonest first.
     `used` names the selector that `auto` turned to. `abstained` says that it is not sure enough
     for the `max_error` that was asked for.
@@ -217,7 +255,10 @@ class Selection:
     abstained: bool = False
     failed: int = field(default=0, compare=False)
     cut: bool = field(default=False, compare=False, repr=False)
-    usage: dict[str, int | None] = field(default_factory=dict, compare=False, repr=False)
+    message: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
+    refusal: str | None = field(default=None, compare=False, repr=False)
+    finish_reason: str = field(default="stop", compare=False, repr=False)
+    usage: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
     tool_calls: list[dict[str, Any]] = field(default_factory=list, compare=False, repr=False)
     value: Any = field(default=None, compare=False, repr=False)
     fields: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
@@ -225,11 +266,6 @@ class Selection:
     claims: list[Claim] = field(default_factory=list, compare=False, repr=False)
     answers: list[str | None] = field(default_factory=list, compare=False, repr=False)
     candidates: list[Candidate] = field(default_factory=list, compare=False, repr=False)
-
-
-def encodable(text: str) -> str:
-    """With "?" for each lone surrogate, which JSON allows and no tokenizer or file takes."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def digest(*parts: object) -> str:

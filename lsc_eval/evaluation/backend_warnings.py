@@ -16,7 +16,8 @@ def observe(candidates: Sequence[Candidate], prompts: Sequence[Prompt], tally: T
         if not candidate.failed:
             tally.omitted.update(candidate.omitted)
         if prompt.turns and not candidate.failed:
-            thought = bool(candidate.hidden_tokens) or visible_start(candidate.text) != 0
+            parsed = bool(candidate.message and candidate.message.reasoning)
+            thought = parsed or bool(candidate.hidden_tokens) or visible_start(candidate.text) != 0
             tally.thinking[prompt.thinking, thought] += 1
 
 

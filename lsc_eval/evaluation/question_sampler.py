@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from lsc_eval.answers import classify, extract
+from lsc_eval.answers import classify, extract, message_of
+from lsc_eval.answers.turn import own_turn
 from lsc_eval.core.requests import Job, Probe, Settings
 from lsc_eval.core.tally import Tally
-from lsc_eval.core.values import Candidate, Prompt, ResponseSet
+from lsc_eval.core.values import Candidate, Prompt, Question, ResponseSet
 from lsc_eval.inputs.items import Item
 from lsc_eval.needs.grouping import Grouper
 from lsc_eval.selectors import Pool
@@ -48,9 +49,17 @@ class PromptedItem:
         for path, samples in zip(self.paths, replies, strict=True):
             for prompt, reply in samples:
                 reply = path.solution(reply) if path.solution else reply
+                reply = reply if prompt.conversation else _completed(reply, self.item.question)
                 prompts.append(prompt)
                 candidates.append(replace(reply, path=path.name, language=path.language))
         return ResponseSet(self.item.question, self.item.reference, candidates, prompts)
+
+
+def _completed(reply: Candidate, question: Question) -> Candidate:
+    """Plain completion has no turns, so its reply ends where the model invents the next one."""
+    message = message_of(reply, question)
+    own = own_turn(message.content, question)
+    return reply if own == message.content else replace(reply, message=message.saying(own))
 
 
 class QuestionSampler:
@@ -126,6 +135,7 @@ class _VoteDemand:
 
     def __init__(self, asked: Sequence[PromptedItem]) -> None:
         self.asked, self.answers = asked, defaultdict[int, dict[int, str | None]](dict)
+        self.refusals = defaultdict[int, set[int]](set)
 
     def __call__(self, q: int, finished: Mapping[int, Candidate]) -> int:
         question, plan, known = self.asked[q].item.question, self.asked[q].plan, self.answers[q]
@@ -134,7 +144,9 @@ class _VoteDemand:
         known |= {number: extract(candidate, question) for number, candidate in finished.items()}
         numbers = sorted(known)
         classes = classify([known[n] for n in numbers], question.answer_format).of
-        return samples_needed(dict(zip(numbers, classes, strict=True)), plan.count)
+        self.refusals[q].update(number for number, one in finished.items() if one.refused)
+        ballots = dict(zip(numbers, classes, strict=True)) | dict.fromkeys(self.refusals[q], -1)
+        return samples_needed(ballots, plan.count)
 
 
 def _first_counts(asked: Sequence[PromptedItem]) -> dict[int, int]:

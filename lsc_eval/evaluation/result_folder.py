@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from lsc_eval.core import exact_json
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.files import read_json
 from lsc_eval.core.results import Result, RunInfo
@@ -28,10 +29,16 @@ class Lines(NamedTuple):
     def of(cls, results: Sequence[Result]) -> "Lines":
         candidates = map(result_json.candidates_line, results)
         selections = (line for one in results for line in result_json.selection_lines(one))
-        texts = (
-            "".join(f"{json.dumps(line)}\n" for line in own) for own in (candidates, selections)
+        return cls(
+            len(results),
+            "".join(f"{json.dumps(line)}\n" for line in candidates),
+            "".join(f"{_selection(line)}\n" for line in selections),
         )
-        return cls(len(results), *texts)
+
+
+def _selection(line: result_json.Json) -> str:
+    """Only a model's own values need the slower writer, which keeps all their digits."""
+    return exact_json.dumps(line) if "merged" in line else json.dumps(line)
 
 
 def write_folder(draft: Path, contents: Iterable[Result | Lines | RunInfo]) -> None:

@@ -7,11 +7,21 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from lsc_eval.core.results import DECIDING, Choice, Result, RunInfo, Similarities, Stop, Subsets
-from lsc_eval.core.values import Candidate, Claim, Question, Reference
+from lsc_eval.core.values import Claim, Question, Reference
+from lsc_eval.inputs.chat import message_columns, recorded_message
+from lsc_eval.inputs.lines import candidates_of
 
 Json = dict[str, Any]
 
 FORMAT = 1
+_OPTIONAL_COLUMNS = {  # and the field of a candidate that each holds
+    "token_counts": "token_count",
+    "paths": "path",
+    "languages": "language",
+    "errors": "error",
+    "scores": "reward",
+    "finish_reasons": "finish_reason",
+}
 _INFO = TypeAdapter(RunInfo)
 
 
@@ -50,6 +60,7 @@ def candidates_line(result: Result) -> Json:
     return _identity(result) | {
         "question": question.text,
         "responses": [candidate.text for candidate in candidates],
+        **message_columns(candidates),
         "reference": reference.text,
         "answer_format": question.answer_format,
         "language": question.language,
@@ -94,12 +105,11 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         tools=line.get("tools"),
     )
     aliases, labels, wrong = (tuple(line.get(k, ())) for k in ("aliases", "correct", "wrong"))
-    columns = [line[key] for key in ("responses", "cut", "failed", "token_counts")]
-    columns += [line.get(key, absent) for key in ("paths", "languages", "errors", "scores")]
-    candidates = [
-        Candidate(text, cut, failed, token_count=n, path=path, language=own, error=error, reward=r)
-        for text, cut, failed, n, path, own, error, r in zip(*columns, strict=True)
-    ]
+    columns = {field: line.get(key, absent) for key, field in _OPTIONAL_COLUMNS.items()}
+    columns |= {"text": line["responses"], "cut": line["cut"], "failed": line["failed"]}
+    beside = line.get("assistant_messages", absent)
+    columns["message"] = list(map(recorded_message, line["responses"], beside))
+    candidates = candidates_of(columns)
     return Result(
         line["task"],
         line["run"],

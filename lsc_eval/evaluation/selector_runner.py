@@ -84,12 +84,15 @@ class SelectorRunner:
             selection, matrix = method(provided[number])
             scores = dict(zip(shown[number], selection.scores, strict=False))
             index, prose = shown[number][selection.index], method.parameters.get("prose", ())
+            confidence = selection.confidence
+            if confidence is not None:  # the failed samples that it was not shown count in N
+                confidence *= len(shown[number]) / len(voters)
             choice = replace(
                 choice,
                 **field_evidence(pools[number], index, voters, prose),
                 index=index,
                 answer=selection.answer,
-                confidence=selection.confidence,
+                confidence=confidence,
                 fallback=selection.fallback,
                 scores=tuple(scores.get(i, 0.0) for i in range(len(pools[number])) if scores),
             )

@@ -86,7 +86,7 @@ class GeneratorLM(LM):  # type: ignore[misc]
         return self.generator.name
 
     def apply_chat_template(self, chat_history: Any, add_generation_prompt: bool = True) -> str:
-        return Dialogue(json.dumps([[turn["role"], turn["content"]] for turn in chat_history]))
+        return Dialogue(json.dumps(chat_history))
 
     def generate_until(self, requests: list[Instance]) -> list[str]:
         return _generate(requests, self._generate_for_other_tasks)
@@ -96,7 +96,7 @@ class GeneratorLM(LM):  # type: ignore[misc]
         for number, request in enumerate(requests):
             text, arguments = request.args
             chat = isinstance(text, Dialogue)
-            prompt = Prompt(tuple(map(tuple, json.loads(text)))) if chat else Prompt(text=text)
+            prompt = Prompt.of(json.loads(text)) if chat else Prompt(text=text)
             jobs.append(Job(prompt, sampling_settings(arguments, STOCK_TOKENS), numbers=(number,)))
         replies = [reply for [reply] in Sampler(self.generator, Store(None)).sample(jobs)]
         if errors := [reply.error for reply in replies if reply.failed]:

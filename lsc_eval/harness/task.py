@@ -119,7 +119,7 @@ class ConsensusTask(tasks.SelectingTask):
             if not add_generation_prompt:
                 raise InputError("Our selectors do not support gen_prefix in a chat prompt.")
             turns = tuple((message["role"], message["content"]) for message in messages)
-            dialogues[repr(turns)] = Prompt(turns, thinking=self.options.prompts.enable_thinking)
+            dialogues[repr(turns)] = Prompt.of(messages, self.options.prompts.enable_thinking)
             return repr(turns)
 
         template = capture if request.get("chat_template") else None

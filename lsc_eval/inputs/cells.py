@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from lsc_eval.core.values import encodable
+from lsc_eval.core.exact_json import encodable
 
 _QUOTED = re.compile(r"""'(?:[^'\\\n]++|\\.)*+'|"(?:[^"\\\n]++|\\.)*+\"""")
 _POINT_ZERO = re.compile(r"-?\d+\.0")

@@ -1,12 +1,12 @@
-"""Text from chat messages, in the shapes of OpenAI's API, vLLM and Inspect."""
+"""Questions and responses that come as chat messages, in the shape of OpenAI's API."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from lsc_eval.answers.json_values import dumps
-from lsc_eval.answers.thinking import CLOSE, OPEN
-from lsc_eval.inputs.completions import completions, content_text
+from lsc_eval.core.messages import Message, content_text
+from lsc_eval.core.values import Candidate
 
 
 def last_question(prompt: str | Sequence[Mapping[str, Any]]) -> str:
@@ -17,23 +17,44 @@ def last_question(prompt: str | Sequence[Mapping[str, Any]]) -> str:
     return content_text(said[-1]) if said else ""
 
 
-def response_text(response: Any) -> Any:
-    """An assistant's message as a response, with its tool calls. Anything else stays as it is."""
-    if isinstance(response, Mapping) and response.get("role") == "assistant":
-        with suppress(KeyError, TypeError, AttributeError, ValueError):
-            [found] = completions({"choices": [{"message": response}]})
-            return with_reasoning(found.text, found.reasoning)
-    return response
+def as_response(given: Any, is_json: bool = False) -> Any:
+    """A `Message` for an assistant's message and, under the format `json`, a text for a parsed
+    value. Anything else stays as it is."""
+    if isinstance(given, Mapping) and given.get("role") == "assistant":
+        with suppress(TypeError, AttributeError):
+            return Message.of(given)
+    return dumps(given) if is_json and isinstance(given, dict | list | bool) else given
 
 
-def json_text(response: Any) -> Any:
-    """As `response_text`, under the format `json`: a response may also be the value itself."""
-    text = response_text(response)
-    return dumps(text) if isinstance(text, dict | list | bool) else text
+def calls_a_tool(response: Any) -> bool:
+    message = as_response(response)
+    return isinstance(message, Message) and bool(message.calls)
 
 
-def with_reasoning(text: str, reasoning: str | None) -> str:
-    """The response with the reasoning that a server split off. Without a reply it stays open."""
-    if not reasoning or reasoning in text:
-        return text
-    return f"{OPEN}{reasoning}{CLOSE}{text}" if text else f"{OPEN}{reasoning}"
+def with_reasoning(text: str, reasoning: str | None) -> str | Message:
+    """A response of a file that keeps the reasoning apart."""
+    return Message("assistant", text, reasoning) if reasoning and reasoning not in text else text
+
+
+def message_columns(candidates: Sequence[Candidate]) -> dict[str, list[Any]]:
+    """What a row needs beside its `responses`, so that they are read back as they came."""
+    columns: dict[str, list[Any]] = {
+        "assistant_messages": list(map(_beside_text, candidates)),
+        "finish_reasons": [candidate.finish_reason for candidate in candidates],
+    }
+    return {name: entries for name, entries in columns.items() if any(entries)}
+
+
+def _beside_text(candidate: Candidate) -> dict[str, Any] | None:
+    """A content that is the whole response is not written twice."""
+    if candidate.message is None:
+        return None
+    fields = {"role": "assistant", "content": None} | candidate.message.as_json()
+    if fields["content"] == candidate.text:
+        del fields["content"]
+    return fields
+
+
+def recorded_message(text: str, beside: Mapping[str, Any] | None) -> Message | None:
+    """From an entry of `responses`, and that of `assistant_messages`."""
+    return None if beside is None else Message.of({"role": "assistant", "content": text, **beside})

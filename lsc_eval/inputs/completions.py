@@ -1,41 +1,24 @@
 """The one parser of OpenAI's replies, whether a server sends them or a batch's file holds them."""
 
+import json
 import math
 import re
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
-from lsc_eval.answers.tool_calls import with_calls
-from lsc_eval.core.values import encodable
+from lsc_eval.core.exact_json import encodable
+from lsc_eval.core.messages import Message, ToolCall, content_text
+from lsc_eval.core.values import Candidate
 
 Json = Mapping[str, Any]
 
+_TOTALS = ("prompt_tokens", "completion_tokens", "total_tokens", "input_tokens", "output_tokens")
 _CUT = re.compile(r"length|max_(output_)?tokens|context_window", re.I)
-_BROKEN_OFF = re.compile(
-    r"abort|error|fail|cancel|filter|refus|safety|recitation|prohibited|blocklist|insufficient",
-    re.I,
-)
-
-
-@dataclass(frozen=True)
-class Completion:
-    """One response of a reply. With an `error` it is a failed one, whatever text came with it.
-
-    `text` ends with its tool calls, if it `calls` any. `reasoning` is what the server split off
-    the text. `logprobs` pairs tokens with theirs.
-    """
-
-    text: str = ""
-    reasoning: str = ""
-    cut: bool = False
-    error: str | None = None
-    logprobs: tuple[tuple[str, float], ...] = ()
-    token_count: int | None = None
-    hidden_tokens: int = 0
-    prompt_tokens: int | None = None
-    calls: bool = False
+_FILTERED = re.compile(r"filter|safety|recitation|prohibited|blocklist", re.I)
+_BROKEN_OFF = re.compile(rf"abort|error|fail|cancel|insufficient|{_FILTERED.pattern}", re.I)
 
 
 def was_cut(reason: object) -> bool:
@@ -50,7 +33,7 @@ def broken_off(reason: object) -> str | None:
     return None
 
 
-def completions(reply: Json, limit: int | None = None) -> list[Completion]:
+def completions(reply: Json, limit: int | None = None) -> list[Candidate]:
     """From a chat completion, a text completion or the Responses API.
 
     Anything else raises KeyError, TypeError, AttributeError, ValueError or OverflowError.
@@ -59,76 +42,67 @@ def completions(reply: Json, limit: int | None = None) -> list[Completion]:
         choices = [_as_choice(reply)]
     else:
         choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)
-    return _with_usage(list(map(_completion, choices[:limit])), reply.get("usage") or {})
-
-
-def content_text(content: Any, separator: str = "\n") -> str:
-    """A message's text, which may come as a list of parts."""
-    if isinstance(content, list):
-        parts = (part if isinstance(part, str) else part.get("text") for part in content)
-        content = separator.join(filter(None, parts))
-    return encodable(content or "")
+    return _with_usage(list(map(_candidate, choices[:limit])), reply.get("usage") or {})
 
 
 def _as_choice(reply: Json) -> Json:
     """The Responses API's reply, in the shape of a chat completion's choice."""
-    messages = [item["content"] for item in reply["output"] if item["type"] == "message"]
+    said = [item["content"] for item in reply["output"] if item["type"] == "message"]
+    refusals = [Message.of({"content": parts}).refusal for parts in said]
+    calls = [ToolCall.of(item) for item in reply["output"] if item["type"] == "function_call"]
+    content = "\n".join(content_text(parts, "") for parts in said)
+    message = Message("assistant", content, "", tuple(calls), " ".join(filter(None, refusals)))
+    reason = (reply.get("incomplete_details") or {}).get("reason") or reply.get("status")
     return {
-        "message": {
-            "content": "\n".join(content_text(parts, "") for parts in messages)
-            if messages
-            else None,
-            "refusal": " ".join(filter(None, map(_refusal, messages))),
-            "tool_calls": [item for item in reply["output"] if item["type"] == "function_call"],
-        },
-        "finish_reason": (reply.get("incomplete_details") or {}).get("reason")
-        or reply.get("status"),
+        "message": message.as_json() if said or calls else {"content": None},
+        "finish_reason": None if reason == "completed" else reason,
         "error": reply.get("error"),
     }
 
 
-def _parts(content: Any) -> list[Json]:
-    return [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
-
-
-def _refusal(content: Any) -> str:
-    return " ".join(part["refusal"] for part in _parts(content) if part.get("refusal"))
-
-
-def _completion(choice: Json) -> Completion:
-    message, reason = (
-        choice.get("message") or {"content": choice.get("text")},
-        choice.get("finish_reason"),
-    )
-    content, cut = message.get("content"), was_cut(reason)
-    calls = message.get("tool_calls") or list(filter(None, [message.get("function_call")]))
-    text = with_calls(content_text(content, ""), calls)
-    reasoning = "".join(content_text(part.get("thinking"), "") for part in _parts(content))
-    reasoning = reasoning or content_text(
-        message.get("reasoning_content") or message.get("reasoning"), ""
-    )
+def _candidate(choice: Json) -> Candidate:
+    reason, given = choice.get("finish_reason"), choice.get("message")
     if error := words(choice["error"]) if choice.get("error") else broken_off(reason):
-        return Completion(error=error)
-    if not text and (refusal := message.get("refusal") or _refusal(content)):
-        return Completion(error=f"The model refused to answer: {refusal}")
-    if content is None and not (reasoning or cut or calls):
-        return Completion(error="The reply has no content.")
-    logprobs = _logprobs(choice.get("logprobs") or {})
-    count = len(logprobs) or None
-    return Completion(text, reasoning, cut, None, logprobs, count, calls=bool(calls))
+        # To ask again is of no use after a filter, and clients do not retry a 400.
+        return Candidate.failure(encodable(error), 400 if _FILTERED.search(str(reason)) else 200)
+    fields = given or {"content": choice.get("text")}
+    says_more = any(value for name, value in fields.items() if name != "role")
+    if fields.get("content") is None and not (says_more or was_cut(reason) or reason == "refusal"):
+        return Candidate.failure("The reply has no content.", 200)
+    message = Message.of(fields)
+    found = Candidate(
+        message.whole_text,
+        was_cut(reason),
+        message=message if given else None,
+        finish_reason=reason if isinstance(reason, str) else None,
+    )
+    if not (logprobs := _logprobs(choice.get("logprobs") or {})):
+        return found
+    return replace(
+        found,
+        # Servers give tokens as text. Token overlap only needs to tell them apart.
+        tokens=tuple(zlib.crc32(token.encode(errors="replace")) for token, _ in logprobs),
+        logprobs=tuple(logprob for _, logprob in logprobs),
+        probabilities="raw",
+        token_count=len(logprobs),
+    )
 
 
 def _logprobs(given: Json) -> tuple[tuple[str, float], ...]:
-    pairs = [(item["token"], item["logprob"]) for item in given.get("content") or ()]
+    items = given.get("content") or given.get("refusal") or ()
+    pairs = [(item["token"], item["logprob"]) for item in items]
     pairs += zip(given.get("tokens") or (), given.get("token_logprobs") or (), strict=False)
     kept = tuple((token, float(value)) for token, value in pairs if token and value is not None)
     return () if any(math.isnan(logprob) for _, logprob in kept) else kept
 
 
-def _with_usage(found: list[Completion], usage: Json) -> list[Completion]:
+def _with_usage(found: list[Candidate], usage: Json) -> list[Candidate]:
     """A reply has one count for all its choices."""
     if prompt := usage.get("prompt_tokens", usage.get("input_tokens")):
         found = [replace(own, prompt_tokens=0 if n else int(prompt)) for n, own in enumerate(found)]
+    further = {name: value for name, value in usage.items() if name not in _TOTALS}
+    if further and found:
+        found[0] = replace(found[0], usage_details=json.dumps(further))
     reported = usage.get("completion_tokens", usage.get("output_tokens"))
     # Gemini and xAI count reasoning in the total alone.
     beyond_prompt = (usage.get("total_tokens") or 0) - (usage.get("prompt_tokens") or 0)
@@ -137,7 +111,7 @@ def _with_usage(found: list[Completion], usage: Json) -> list[Completion]:
         return found
     details = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
     hidden = int(details.get("reasoning_tokens") or (0 if reported is None else total - reported))
-    lengths = [own.token_count or len(own.reasoning) + len(own.text) for own in found]
+    lengths = [own.token_count or len(own.text) for own in found]
     return [
         replace(own, token_count=count, hidden_tokens=unseen)
         for own, count, unseen in zip(

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,8 @@ from jinja2 import Environment, StrictUndefined, Template, TemplateError
 
 from lsc_eval.core.errors import InputError, unknown, validated
 from lsc_eval.core.files import shipped
-from lsc_eval.core.values import Prompt, Question, Reference, Turns
+from lsc_eval.core.messages import Message
+from lsc_eval.core.values import Conversation, Prompt, Question, Reference, asked_at
 from lsc_eval.inputs import evalplus
 from lsc_eval.inputs.benchmarks import READERS, Parsed
 from lsc_eval.inputs.cells import is_blank, plain_value
@@ -152,7 +153,11 @@ def load_exemplars(options: PromptOptions) -> list[Exemplar]:
 
 @dataclass(frozen=True)
 class PromptFormat:
-    """How exemplars and a question become a prompt: as dialogue turns, or as labelled text."""
+    """How exemplars and a question become a prompt: as dialogue turns, or as labelled text.
+
+    A user's `conversation` is kept as written. Exemplars go in after its system message, and the
+    question takes the place of its last user's text.
+    """
 
     exemplars: Sequence[Exemplar]
     system: str | None
@@ -160,9 +165,7 @@ class PromptFormat:
     thinking: bool
     question_label: str
     answer_label: str
-    history: Turns = ()
-    sequel: Turns = ()  # tool calls and their results, which follow the question
-    turn_fields: tuple[str, ...] = ()
+    conversation: Conversation = (Message("user"),)
 
     @classmethod
     def of(cls, options: PromptOptions) -> "PromptFormat":
@@ -179,12 +182,25 @@ class PromptFormat:
         system = [self.system.strip()] if self.system else []
         pairs = [(e.question.strip(), e.answer.strip()) for e in self.exemplars]
         if self.chat:
-            turns = [("system", text) for text in system]
-            turns += [turn for q, a in pairs for turn in (("user", q), ("assistant", a))]
-            turns += [*self.history, ("user", question), *self.sequel]
-            return Prompt(tuple(turns), thinking=self.thinking, turn_fields=self.turn_fields)
+            return Prompt(self._conversation(system, pairs, question), thinking=self.thinking)
         blocks = [
             f"{self.question_label}{q}\n{self.answer_label} {a}".rstrip()
             for q, a in (*pairs, (question, ""))
         ]
         return Prompt(text="\n\n".join(system + blocks))
+
+    def _conversation(
+        self, system: list[str], exemplars: list[tuple[str, str]], question: str
+    ) -> Conversation:
+        own, at = list(self.conversation), asked_at(self.conversation)
+        own[at] = own[at].saying(question)
+        opening = [Message("system", text) for text in system]
+        if own[0].role == "system":
+            first = own.pop(0)
+            # Stored samples' keys have it stripped. What is sent is the message's original.
+            opening = [replace(first, content=first.content.strip())]
+            if system and system != [opening[0].content]:  # a variation has its own instructions
+                opening = [first.saying(system[0])]
+        for asked, answer in exemplars:
+            opening += [Message("user", asked), Message("assistant", answer)]
+        return (*opening, *own)

@@ -3,15 +3,17 @@
 import ast
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, WrapValidator
 
 from lsc_eval.answers import reference_answer
 from lsc_eval.core.errors import InputError, validated
+from lsc_eval.core.messages import Message
 from lsc_eval.core.values import AnswerFormat, Candidate, Question, Reference
 from lsc_eval.inputs.cells import is_blank, without_point_zero, written_list
-from lsc_eval.inputs.chat import json_text, last_question
+from lsc_eval.inputs.chat import as_response, last_question, recorded_message
 from lsc_eval.inputs.indices import option_index
 from lsc_eval.inputs.json_inputs import row_tools, schema_text
 from lsc_eval.inputs.option_groups import MAX_RESPONSES, AnswerOptions, Language, Pattern
@@ -88,6 +90,7 @@ Texts = Annotated[list[str], BeforeValidator(_listed)]
 Entries = BeforeValidator(_entries)
 Flags = Annotated[list[Annotated[bool | None, BeforeValidator(_grade)]], Entries]
 Names = Annotated[list[Annotated[str | None, Blank]], Entries]
+OrMessage = WrapValidator(lambda value, text: value if type(value) is Message else text(value))
 Reward = Annotated[FiniteFloat | None, BeforeValidator(_with_a_point)]
 
 
@@ -99,11 +102,17 @@ def with_json_as_text(row: dict[str, Any], defaults: AnswerOptions) -> dict[str,
     if not implied and (defaults.answer_format if is_blank(own) else own) != "json":
         return row | {"schema": None, "tools": None}
 
-    texts = {"answer_format": "json", "reference": json_text(row.get("reference"))}
-    for name in ("aliases", "responses"):
-        if isinstance(row.get(name), list):
-            texts[name] = list(map(json_text, row[name]))
+    texts = {"answer_format": "json", "reference": _json_text(row.get("reference"))}
+    if isinstance(row.get("aliases"), list):
+        texts["aliases"] = list(map(_json_text, row["aliases"]))
+    if isinstance(row.get("responses"), list):
+        texts["responses"] = [as_response(one, is_json=True) for one in row["responses"]]
     return row | texts
+
+
+def _json_text(reference: Any) -> Any:
+    found = as_response(reference, is_json=True)
+    return replace(found, reasoning="").whole_text if isinstance(found, Message) else found
 
 
 class _Line(BaseModel):
@@ -184,6 +193,8 @@ CandidateFields = dict[str, list[Any]]
 
 _FIELDS = {  # for each key of a `ResponseLine`, if a candidate has one
     "responses": "text",
+    "assistant_messages": "message",
+    "finish_reasons": "finish_reason",
     "correct": None,
     "cut": "cut",
     "failed": "failed",
@@ -199,7 +210,9 @@ _FIELDS = {  # for each key of a `ResponseLine`, if a candidate has one
 class ResponseLine(_Line):
     """The keys that have one entry for each response."""
 
-    responses: Annotated[list[str | None], Entries]
+    responses: Annotated[list[Annotated[str | None, OrMessage]], Entries]
+    assistant_messages: list[dict[str, Any] | None] = Field(default_factory=list)
+    finish_reasons: Names = Field(default_factory=list)
     correct: Flags = Field(default_factory=list)
     cut: Flags = Field(default_factory=list)
     failed: Flags = Field(default_factory=list)
@@ -218,7 +231,9 @@ class ResponseLine(_Line):
             raise InputError(f"{where}: there are no responses.")
         if count > MAX_RESPONSES:
             raise InputError(f"{where}: over the limit of {MAX_RESPONSES} responses a question.")
-        if any(len(text or "") > MAX_CHARACTERS for text in self.responses):
+        said: list[Any] = self.responses
+        texts = [one.whole_text if type(one) is Message else one or "" for one in said]
+        if any(len(text) > MAX_CHARACTERS for text in texts):
             limit = MAX_CHARACTERS // 2**20
             raise InputError(f"{where}: a response is over the limit of {limit} MB.")
         given = {name: entries for name in _FIELDS if (entries := getattr(self, name))}
@@ -228,7 +243,16 @@ class ResponseLine(_Line):
                     f"{where}: {name} must have one entry for each of {count} responses."
                 )
         fields = {field: given[name] for name, field in _FIELDS.items() if field and name in given}
-        fields["text"] = [text or "" for text in self.responses]
+        fields["text"] = texts
+        if Message in map(type, said):
+            fields["message"] = [one if type(one) is Message else None for one in said]
+        elif self.assistant_messages:
+            try:
+                fields["message"] = list(map(recorded_message, texts, self.assistant_messages))
+            except (TypeError, AttributeError):
+                raise InputError(
+                    f"{where}: assistant_messages are not in OpenAI's shape."
+                ) from None
         fields |= {
             flag: list(map(bool, fields[flag])) for flag in ("cut", "failed") if flag in given
         }

@@ -9,7 +9,7 @@ from lsc_eval.core.errors import InputError
 from lsc_eval.inputs.columns import LIKELY, advice, find_column, name_and_number, plain_name
 from lsc_eval.inputs.samples import PLURALS
 
-OWN_KEYS = (*PLURALS, "reward", "finish_reason")
+OWN_KEYS = (*PLURALS, "reward")
 """What a row may say of one response."""
 _NOUN = "(response|output|completion|generation|prediction)s?"
 _LIKE_A_RESPONSE = re.compile(rf"(.*_)?{_NOUN}(_?\d+|_[a-z]|_text)?(_\(.*\))?|response_.*")

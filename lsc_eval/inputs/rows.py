@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import ijson
 
+from lsc_eval.core import exact_json
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.files import opened
 from lsc_eval.inputs.tables import Note, parquet_table, text_table, workbook_table
@@ -77,7 +78,7 @@ def _json_lines(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
             raise _too_long(path, number)
         try:
             if line.strip():
-                yield number, json.loads(line)
+                yield number, exact_json.DECODER.decode(line)
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise InputError(f"{path}, line {number}: not valid JSON ({cause}).") from None
@@ -85,11 +86,11 @@ def _json_lines(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
 
 def _indented_objects(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
     """Objects that span lines, as in an Inspect log or from `jq`. They are read at once."""
-    text, decoder, line, counted, at = stream.read(), json.JSONDecoder(), 1, 0, 0
+    text, line, counted, at = stream.read(), 1, 0, 0
     while start := _NOT_SPACE.search(text, at):
         line, counted = line + text.count("\n", counted, start.start()), start.start()
         try:
-            record, at = decoder.raw_decode(text, counted)
+            record, at = exact_json.DECODER.raw_decode(text, counted)
         except (ValueError, RecursionError) as error:
             line, cause = getattr(error, "lineno", line), getattr(error, "msg", error)
             raise InputError(f"{path}, line {line}: not valid JSON ({cause}).") from None
@@ -122,7 +123,7 @@ def _array_elements(stream: IO[str], path: Path) -> Iterator[tuple[int, Any]]:
             parser.send(piece.encode())
             for event, value in events:
                 if isinstance(value, Decimal):
-                    value = float(odd[0] if odd else value)
+                    value = float(odd[0]) if odd else exact_json.number(str(value))
                 array.event(event, value)
                 start = line if depth == 1 else start
                 depth += event.startswith("start") - event.startswith("end")

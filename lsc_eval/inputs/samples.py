@@ -23,6 +23,7 @@ PLURALS = {
     "token_count": "token_counts",
     "score": "scores",
     "label": "labels",
+    "finish_reason": "finish_reasons",
 }
 """A sample's keys, and those of the lists that they go into."""
 _Checked = tuple[str, dict[str, Any], dict[str, Any]]  # where, its question's values, its own

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lsc_eval.answers.code import parse, program
-from lsc_eval.answers.thinking import visible
+from lsc_eval.answers.messages import proper
 from lsc_eval.core.values import Candidate, Question
 
 MUTATIONS = 24
@@ -28,7 +28,7 @@ def entry_point(question: Question) -> str | None:
 def solution(candidate: Candidate, question: Question) -> str:
     """The program to run. The question's own code comes first, for its imports and helpers."""
     name = entry_point(question)
-    code, given = program(visible(candidate.text, question), name), program(question.text, name)
+    code, given = program(proper(candidate, question), name), program(question.text, name)
     if f"def {name}(" not in given or "from __future__" in code:
         return code
     try:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from lsc_eval.answers import contains, grade, reference_answer, visible
+from lsc_eval.answers import contains, grade, proper, reference_answer
 from lsc_eval.answers.fields import Comparison
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.backends.sentence_encoder import DEFAULT_ENCODER, sentence_encoder
@@ -32,7 +32,7 @@ class Response:
 
     @property
     def text(self) -> str:
-        return visible(self.candidate.text, self.question).strip()
+        return proper(self.candidate, self.question).strip()
 
 
 class Scorer:

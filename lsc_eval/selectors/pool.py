@@ -6,7 +6,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from lsc_eval.answers import classify, find_answer, visible
+from lsc_eval.answers import classify, find_answer, proper
 from lsc_eval.core.values import Array, Candidate, Prompt, Question, Selection
 
 Selector = Callable[..., Selection]
@@ -37,6 +37,14 @@ def best(scores: Sequence[float] | Array) -> int:
     values = np.asarray(scores, dtype=float)
     top = values.max()
     return int(np.argmax(values >= top - TIE * abs(top)))
+
+
+def with_refusals(ballots: Sequence[Any], candidates: Sequence[Candidate]) -> Sequence[Any]:
+    """Refusals form one class. As any class, it goes by the number of its first member."""
+    refusing = [number for number, candidate in enumerate(candidates) if candidate.refused]
+    if not refusing:
+        return ballots
+    return [refusing[0] if number in refusing else own for number, own in enumerate(ballots)]
 
 
 @dataclass(frozen=True)
@@ -71,9 +79,10 @@ class Pool:
         answers = [answer.value if answer else None for answer in found]
         marks = [answer.mark if answer else None for answer in found]
         classes = classify(answers, question.answer_format)
+        ballots = with_refusals(classes.of, candidates) if question.has_short_answer else classes.of
         rest: dict[str, Any] = {"prompts": prompts, "marks": marks, "timeouts": classes.timeouts}
         rest["spans"] = [answer.span if answer else None for answer in found]
-        return cls(question, candidates, answers, classes.of, **rest)
+        return cls(question, candidates, answers, ballots, **rest)
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -81,7 +90,7 @@ class Pool:
     @property
     def texts(self) -> list[str]:
         """The responses without their thinking."""
-        return [visible(candidate.text, self.question) for candidate in self.candidates]
+        return [proper(candidate, self.question) for candidate in self.candidates]
 
     @property
     def statements(self) -> list[str]:

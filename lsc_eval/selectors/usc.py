@@ -22,7 +22,8 @@ def prompt(pool: Pool) -> str:
         return "\n".join(f"> {line}" for line in text.strip().splitlines()) or ">"
 
     earlier = "".join(
-        f"{role.title()}:\n{quoted(said)}\n\n" for role, said in pool.question.history
+        f"{one.role.title()}:\n{quoted(one.content or one.refusal)}\n\n"
+        for one in pool.question.history
     )
     listed = "\n\n".join(f"Response {n}:\n{quoted(t)}" for n, t in enumerate(pool.texts, 1))
     return (

@@ -6,13 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from lsc_eval.core.results import REFUSAL
 from lsc_eval.core.values import Array, Selection
 from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, best, needs
 
 
 def vote(pool: Pool, ballots: Sequence[Hashable], weights: Array | None = None) -> Selection:
-    """None abstains, but counts in the total. O(N)."""
+    """None abstains, but counts in the total. Refusals form one class. O(N)."""
+    ballots = [REFUSAL if c.refused else b for b, c in zip(ballots, pool.candidates, strict=True)]
     given = [1.0] * len(pool) if weights is None else weights.tolist()
     totals: dict[Hashable, float] = defaultdict(float)
     for ballot, weight in zip(ballots, given, strict=True):

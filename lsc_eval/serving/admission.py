@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from fastapi import Request
 
+from lsc_eval.core.exact_json import number
 from lsc_eval.serving.bodies import Json
 from lsc_eval.serving.policy import KEY_VARIABLE, Policy
 from lsc_eval.serving.problems import Problem
@@ -42,7 +43,7 @@ class Admission:
         except TimeoutError:
             raise Problem(408, f"The body did not arrive in {BODY_SECONDS} seconds.") from None
         try:
-            return json.loads(data, parse_constant=int)  # which refuses NaN and Infinity
+            return json.loads(data, parse_float=number, parse_constant=int)  # which refuses NaN
         except (ValueError, RecursionError):
             raise Problem(400, "The body is not valid JSON.") from None
 

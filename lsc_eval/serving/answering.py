@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from lsc_eval.answers.records import NO_CALL
 from lsc_eval.api.consensus import Consensus
+from lsc_eval.api.delivery import contents
 from lsc_eval.api.selection import select
-from lsc_eval.core.values import Selection
+from lsc_eval.core.values import Question, Selection
 from lsc_eval.inputs.chat import last_question
 from lsc_eval.serving.bodies import Call
 
@@ -47,5 +48,6 @@ def _best_reply(choice: Selection, call: Call) -> Served:
         question=last_question(call.messages),
         support=call.options.get("support", False),
     )
-    words = replace(choice, text=best.text, reply=best.reply, claims=best.claims)
-    return Served(replace(words, index=places[best.index]), best.confidence)
+    index, question = places[best.index], Question("", "")
+    words = contents(choice.candidates[index], None, question) | {"value": choice.value}
+    return Served(replace(choice, index=index, claims=best.claims, **words), best.confidence)

@@ -1,7 +1,6 @@
 """The routes."""
 
 import asyncio
-import json
 import logging
 import time
 from collections.abc import AsyncIterator, Callable
@@ -12,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lsc_eval.api.consensus import Consensus
+from lsc_eval.core.exact_json import dumps
 from lsc_eval.serving import replies
 from lsc_eval.serving.admission import Admission
 from lsc_eval.serving.answering import answer, warm_up
@@ -98,7 +98,7 @@ async def _events(task: asyncio.Task[Json], call: Call) -> AsyncIterator[str]:
         events = list(replies.chunks(task.result(), call.usage_chunk))
     except Exception as error:
         events = [_logged(error).body]
-    yield "".join(f"data: {data}\n\n" for data in (*map(json.dumps, events), "[DONE]"))
+    yield "".join(f"data: {data}\n\n" for data in (*map(dumps, events), "[DONE]"))
 
 
 def _logged(error: Exception) -> Problem:
@@ -117,4 +117,4 @@ def _refused(error: Exception) -> Response:
 
 def _json(body: Json, status: int = 200) -> Response:
     """In ASCII, since a text may hold a lone surrogate."""
-    return Response(json.dumps(body), status, media_type="application/json")
+    return Response(dumps(body), status, media_type="application/json")

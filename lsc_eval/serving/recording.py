@@ -1,13 +1,13 @@
 """What was served, as rows that `select` reads."""
 
-import json
 import logging
 import os
 from functools import partial
 from pathlib import Path
 
+from lsc_eval.core.exact_json import dumps
 from lsc_eval.core.values import Selection
-from lsc_eval.inputs.chat import last_question
+from lsc_eval.inputs.chat import last_question, message_columns
 from lsc_eval.serving.bodies import Call, Json
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ class Recording:
     def add(self, call: Call, choice: Selection, reply: Json) -> None:
         """A row that cannot be written does not cost the caller its reply."""
         try:
-            self._append(f"{json.dumps(_row(call, choice, reply))}\n".encode())
+            self._append(f"{dumps(_row(call, choice, reply))}\n".encode())
         except OSError as error:
             log.error("%s is missing from %s: %s", reply["id"], self.path, error.strerror)
 
@@ -47,6 +47,7 @@ def _row(call: Call, choice: Selection, reply: Json) -> Json:
         row["tools"] = {name: options[name] for name in OFFER if name in options}
     return row | {
         "responses": choice.responses,
+        **message_columns(candidates),
         "cut": [one.cut for one in candidates],
         "failed": [one.failed for one in candidates],
         "errors": [one.error for one in candidates],

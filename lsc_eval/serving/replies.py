@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from lsc_eval.answers import json_values
 from lsc_eval.core.values import Selection
 from lsc_eval.serving.answering import Served
 from lsc_eval.serving.bodies import Call, Json
@@ -16,8 +17,8 @@ def completion(served: Served, call: Call, model: str, selector: str) -> Json:
     if choice.abstained:
         evidence["withheld"] = message
         message = _refusal("The samples do not agree enough to answer.")
-    cut = choice.cut and not message["refusal"]
-    finish = "tool_calls" if "tool_calls" in message else "length" if cut else "stop"
+    is_ours = message.get("refusal") != choice.message.get("refusal")
+    finish = "stop" if is_ours else choice.finish_reason
     return {
         "id": f"chatcmpl-{uuid.uuid4().hex}",
         "object": "chat.completion",
@@ -35,8 +36,8 @@ def chunks(whole: Json, usage_chunk: bool) -> Iterator[Json]:
     head["object"] = "chat.completion.chunk"
     [choice] = whole["choices"]
     delta = dict(choice["message"])
-    if "tool_calls" in delta:
-        delta["tool_calls"] = [{"index": n, **call} for n, call in enumerate(delta["tool_calls"])]
+    if delta.get("tool_calls"):
+        delta["tool_calls"] = [{**call, "index": n} for n, call in enumerate(delta["tool_calls"])]
     yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
     end = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
     last = head | {"choices": [end], "consensus": whole["consensus"]}
@@ -46,15 +47,17 @@ def chunks(whole: Json, usage_chunk: bool) -> Iterator[Json]:
 
 
 def _message(choice: Selection, call: Call) -> Json:
-    message: Json = {"role": "assistant", "content": choice.reply, "refusal": None}
-    if choice.tool_calls:
-        return message | {"content": choice.reply or None, "tool_calls": choice.tool_calls}
-    if choice.answer is None and call.is_structured and not choice.cut:
+    """The model's own, unless the caller could not parse it as what was asked for."""
+    if not call.is_structured or choice.tool_calls or choice.refusal is not None:
+        return choice.message
+    if choice.answer is None and not choice.cut:
         asked = " or ".join(name for name in ("tools", "schema") if name in call.options)
         return _refusal(f"None of the {len(choice.responses)} samples fits the {asked}.")
-    if choice.answer is not None and "schema" in call.options:
-        return message | {"content": choice.answer}
-    return message
+    content = choice.message.get("content")
+    is_bare = isinstance(content, str) and json_values.alone(content)
+    if choice.answer is not None and "schema" in call.options and not is_bare:
+        return choice.message | {"content": choice.answer}
+    return choice.message
 
 
 def _refusal(reason: str) -> Json:

@@ -27,6 +27,8 @@ _NAMES_A_RESOURCE = re.compile(
     re.I,
 )
 _URL = re.compile(r"\s*[a-z][a-z0-9+.-]{0,30}:/", re.I)
+_OWN_WORDS = re.compile(r"name|reasoning.*|tool_call.*|annotations|extra_content|provider_.*")
+_TEXTS = ("content", "text", "thinking", "refusal")
 _NEVER = "a request cannot name a URL, a file, a module, a template or a pattern"
 
 
@@ -56,8 +58,10 @@ def check_schemas(name: str, holder: Any) -> None:
 
 def check_attachments(messages: Sequence[Mapping[str, Any]]) -> None:
     """A model's server would fetch what a part of a message links to."""
-    for key, value in _entries([message.get("content") for message in messages]):
-        if not isinstance(value, str) or key in ("", "text") or value.startswith("data:"):
+    fields = [field for message in messages for field in message.items()]
+    parts = [{name: value} for name, value in fields if not _OWN_WORDS.fullmatch(name)]
+    for key, value in _entries(parts):
+        if not isinstance(value, str) or key in _TEXTS or value.startswith("data:"):
             continue
         if _URL.match(value) or key.endswith(("url", "file_id", "image", "video", "audio")):
             raise InputError(f"messages: {_NEVER}. Send the content itself, as a data: URL.")

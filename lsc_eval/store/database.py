@@ -162,7 +162,7 @@ class Store:
         self, key: str, number: int, candidate: Candidate, model: str | None = None
     ) -> None:
         """If another run stored this sample first, its copy stands."""
-        sample = json.dumps({name: getattr(candidate, name) for name in decoding.SAMPLE_FIELDS})
+        sample = decoding.sample_json(candidate)
         with self.transaction() as db:
             insert_sample(db, key, number, sample, model)
 

@@ -2,14 +2,17 @@
 
 import json
 import math
+from itertools import starmap
 from types import UnionType
 from typing import Any
 
 import numpy as np
 
+from lsc_eval.core.exact_json import DECODER
+from lsc_eval.core.messages import Message, ToolCall
 from lsc_eval.core.values import Array, Candidate
 
-DAMAGE = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
+DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 SAMPLE_FIELDS: dict[str, type | UnionType] = {
     "text": str,
     "cut": int,
@@ -21,12 +24,33 @@ SAMPLE_FIELDS: dict[str, type | UnionType] = {
     "hidden_tokens": int,
     "omitted": list,
     "prompt_tokens": int | None,
+    "finish_reason": str | None,
+    "usage_details": str | None,
 }
-SINCE_FORMAT_2 = {"hidden_tokens": 0, "omitted": [], "prompt_tokens": None}
+ADDED_LATER: dict[str, Any] = {"hidden_tokens": 0, "omitted": []}
+ADDED_LATER |= dict.fromkeys(("prompt_tokens", "finish_reason", "usage_details", "message"))
+
+
+def sample_json(sample: Candidate) -> str:
+    """What `candidate` reads. A message from outside is its original, and any other its parts."""
+    fields = {name: getattr(sample, name) for name in SAMPLE_FIELDS}
+    if (message := sample.message) is not None:
+        parts = [message.content, message.reasoning, message.calls, message.refusal]
+        fields["message"] = message.original or parts
+    return json.dumps(fields)
+
+
+def _message(stored: Any) -> Message:
+    if isinstance(stored, str):
+        return Message.of(DECODER.decode(stored))
+    content, reasoning, calls, refusal = stored
+    if not all(isinstance(text, str) for text in (content, reasoning, refusal)):
+        raise TypeError("a part of another type")
+    return Message("assistant", content, reasoning, tuple(starmap(ToolCall, calls)), refusal)
 
 
 def candidate(content: bytes | str) -> Candidate:
-    stored = SINCE_FORMAT_2 | json.loads(content)
+    stored = ADDED_LATER | json.loads(content)
     fields: dict[str, Any] = {
         name: stored[name] for name in SAMPLE_FIELDS
     }  # later ones may be more
@@ -35,7 +59,9 @@ def candidate(content: bytes | str) -> Candidate:
     if math.isnan(sum(fields["logprobs"] or ()) + sum(fields["tokens"] or ())):
         raise ValueError("not numbers")
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
-    return Candidate(**fields)
+    return Candidate(
+        **fields, message=None if stored["message"] is None else _message(stored["message"])
+    )
 
 
 def vector(content: bytes, logprobs: int | None) -> Array:

@@ -25,7 +25,7 @@ class ScratchStore(Store):
     def add_sample(
         self, key: str, number: int, candidate: Candidate, model: str | None = None
     ) -> None:
-        kept = Candidate(**{name: getattr(candidate, name) for name in SAMPLE_FIELDS})
+        kept = Candidate(**{name: getattr(candidate, name) for name in (*SAMPLE_FIELDS, "message")})
         self._samples[key].setdefault(number, kept)
 
     def name_samples(self, keys: Iterable[str], model: str) -> None:

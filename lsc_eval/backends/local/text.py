@@ -10,7 +10,8 @@ from jinja2 import TemplateError
 
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.values import Prompt, encodable
+from lsc_eval.core.exact_json import encodable
+from lsc_eval.core.values import Prompt
 
 MARK = "\U000f0a5c"  # a private-use character that fences text off while the template runs
 TEMPLATE_DATE = datetime(2024, 7, 26)  # today's, in a prompt, would outdate the store daily
@@ -81,7 +82,7 @@ class Codec:
         request = json.loads(prompt.tools or "{}")
         tools = None if request.get("tool_choice") == "none" else request.get("tools")
         tools = _fenced(tools, fence)
-        if not (tools or prompt.turn_fields):
+        if not (tools or "turn_fields" in prompt.additions):
             return self._with_any_system(messages, prompt.thinking)
         try:
             text = self._with_any_system(messages, prompt.thinking, tools)

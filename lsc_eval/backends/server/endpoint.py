@@ -12,8 +12,8 @@ import openai
 from lsc_eval.backends.server.failures import OUT_OF_CREDIT, Failure
 from lsc_eval.core.background import wait_for
 from lsc_eval.core.errors import BackendError
+from lsc_eval.core.exact_json import encodable
 from lsc_eval.core.secrets import KEY_VARIABLE, check_url, key_in
-from lsc_eval.core.values import encodable
 from lsc_eval.inputs.completions import words
 
 LOOKUP_SECONDS = 60

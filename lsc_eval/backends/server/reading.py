@@ -135,10 +135,9 @@ class ReadingServer(Server):
         return Embedded(job, number, vectors, reply["logprobs"], tuple(reply["tokens"]))
 
     async def _post(self, route: str, prompt: Prompt, **fields: Any) -> Any:
-        plain = {"turns": prompt.turns, "text": prompt.text, "thinking": prompt.thinking}
+        plain = {"messages": prompt.messages, "text": prompt.text, "thinking": prompt.thinking}
+        plain |= {"tools": prompt.tools, "schema": prompt.schema}
         try:
-            return await self.endpoint.post(
-                f"{ROUTE}/{route}", {"prompt": plain | prompt.additions, **fields}
-            )
+            return await self.endpoint.post(f"{ROUTE}/{route}", {"prompt": plain, **fields})
         except Failure as failure:
             raise self.endpoint.explain(failure) from None

@@ -1,56 +1,41 @@
 """From a server's reply to the candidates of a job."""
 
-import zlib
 from dataclasses import replace
 
 from lsc_eval.answers import thinking
 from lsc_eval.backends.server.failures import SHOWN_CHARACTERS
+from lsc_eval.core.exact_json import encodable
+from lsc_eval.core.messages import Message
 from lsc_eval.core.requests import Job
-from lsc_eval.core.values import Candidate, encodable
-from lsc_eval.inputs.completions import Completion, Json, completions, words
+from lsc_eval.core.values import Candidate
+from lsc_eval.inputs.completions import Json, completions, words
 
 
 def read_reply(reply: Json, job: Job) -> list[Candidate]:
     """At least one, and no more than the job asks for."""
     try:
-        if found := completions(reply, len(job.numbers)):
-            return [
-                replace(
-                    _candidate(own, job),
-                    token_count=own.token_count,
-                    hidden_tokens=own.hidden_tokens,
-                    prompt_tokens=own.prompt_tokens,
-                )
-                for own in found
-            ]
+        found = [_as_asked(own, job) for own in completions(reply, len(job.numbers))]
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
-        pass
-    return [_failure(f"The reply holds no response: {words(reply)}")] * len(job.numbers)
+        found = []
+    if not found:
+        error = encodable(f"The reply holds no response: {words(reply)}")
+        found = [Candidate.failure(error, 200)] * len(job.numbers)
+    return [replace(own, error=own.error and own.error[:SHOWN_CHARACTERS]) for own in found]
 
 
-def _failure(message: str) -> Candidate:
-    return Candidate.failure(encodable(message[:SHOWN_CHARACTERS]), 200)
-
-
-def _candidate(found: Completion, job: Job) -> Candidate:
-    if found.error:
-        return _failure(found.error)
-    text, cut = found.text, found.cut
-    if found.reasoning:
-        closing = "" if cut and not text else f"\n{thinking.CLOSE}\n\n"
-        text = f"{thinking.OPEN}\n{found.reasoning}{closing}{text}"
-    elif text and job.prompt.thinking and cut and thinking.visible_start(text) == 0:
-        text = f"{thinking.OPEN}\n{text}"  # the server's template opened the block
-    position = None if found.calls else thinking.stop_position(text, job.settings.stop)
-    if position is not None:
-        text, cut = text[:position], False
-    if not found.logprobs:
-        return Candidate(text, cut)
-    return Candidate(
-        text,
-        cut,
-        # Servers give tokens as text. Token overlap only needs to tell them apart.
-        tokens=tuple(zlib.crc32(token.encode(errors="replace")) for token, _ in found.logprobs),
-        logprobs=tuple(logprob for _, logprob in found.logprobs),
-        probabilities="raw",
-    )
+def _as_asked(found: Candidate, job: Job) -> Candidate:
+    """With what only the job knows: its stop strings, and whether the model was to reason."""
+    message = found.message
+    if message and (message.calls or message.refuses):
+        return found
+    said = message.content if message else found.text
+    has_reasoning = bool(message and message.reasoning) or thinking.visible_start(said) != 0
+    if message and said and job.prompt.thinking and found.cut and not has_reasoning:
+        # The server's template opened the block, and the model never closed it.
+        unfinished = Message.of(message.as_json() | {"content": "", "reasoning_content": said})
+        return replace(found, text=unfinished.whole_text, message=unfinished)
+    if (position := thinking.stop_position(said, job.settings.stop)) is None:
+        return found
+    message = message and message.saying(said[:position])
+    text = message.whole_text if message else said[:position]
+    return replace(found, text=text, message=message, cut=False, finish_reason=None)

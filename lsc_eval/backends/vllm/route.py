@@ -19,7 +19,7 @@ from lsc_eval.backends.vllm.reading import Prober, checked_prober
 from lsc_eval.backends.vllm.vocabulary import Vocabulary
 from lsc_eval.core.errors import InputError, Unavailable
 from lsc_eval.core.requests import Probe, SummaryTokens
-from lsc_eval.core.values import Prompt, Turns
+from lsc_eval.core.values import Prompt
 
 
 class _Body(BaseModel):
@@ -27,15 +27,15 @@ class _Body(BaseModel):
 
 
 class _Prompt(_Body):
-    turns: Turns = ()
+    messages: list[dict[str, Any]] = []
     text: str = ""
     thinking: bool = False
-    turn_fields: tuple[str, ...] = ()
     tools: str | None = None
     json_schema: str | None = Field(None, alias="schema")
 
     def plain(self) -> Prompt:
-        return Prompt(**self.model_dump(by_alias=True))
+        conversation = Prompt.of(self.messages).conversation
+        return Prompt(conversation, self.text, self.thinking, self.tools, self.json_schema)
 
 
 class _Probe(_Body):

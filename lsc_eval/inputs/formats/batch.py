@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.values import digest
-from lsc_eval.inputs.chat import last_question, with_reasoning
-from lsc_eval.inputs.completions import Completion, completions
+from lsc_eval.core.values import Candidate, digest
+from lsc_eval.inputs.chat import calls_a_tool, last_question
+from lsc_eval.inputs.completions import completions
 from lsc_eval.inputs.formats.source import Input, shaped_as
 from lsc_eval.inputs.rows import LocatedRow, read_rows
 from lsc_eval.inputs.samples import Sample, failure, gathered
@@ -61,7 +61,7 @@ def _samples(
     requests: Mapping[str, _Request],
 ) -> Iterator[Sample]:
     names: dict[str, str] = {}
-    has_calls = any(one.get("calls") for _, responses in replies.values() for one in responses)
+    has_calls = any(calls_a_tool(one["response"]) for _, own in replies.values() for one in own)
     # The output comes in any order.
     for id in sorted(replies, key=lambda id: requests[id].position if requests else 0):
         where, responses = replies[id]
@@ -74,11 +74,7 @@ def _samples(
         for response in responses * (
             request.choices if responses[0].get("failed") and len(responses) == 1 else 1
         ):
-            yield given.sample(where, request.prompt, question | _own(response), request.columns)
-
-
-def _own(response: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in response.items() if name != "calls"}
+            yield given.sample(where, request.prompt, question | response, request.columns)
 
 
 def _joined(given: Input, ids: set[str]) -> dict[str, _Request]:
@@ -149,9 +145,8 @@ def _responses(given: Input, row: Mapping[str, Any]) -> list[dict[str, Any]]:
     return list(map(_values, completions(body))) or [failure("no choices in the reply")]
 
 
-def _values(found: Completion) -> dict[str, Any]:
-    if found.error:
+def _values(found: Candidate) -> dict[str, Any]:
+    if found.failed:
         return failure(found.error)
-    text = with_reasoning(found.text, found.reasoning)
-    ended = {"cut": found.cut, "token_count": found.token_count}
-    return {"response": text, "calls": found.calls, **ended}
+    ended = {"cut": found.cut, "finish_reason": found.finish_reason}
+    return {"response": found.message or found.text, "token_count": found.token_count, **ended}

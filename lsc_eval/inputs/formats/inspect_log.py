@@ -9,11 +9,12 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
-from lsc_eval.answers.tool_calls import with_calls
+from lsc_eval.core import exact_json
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.files import unreadable
-from lsc_eval.inputs.chat import last_question, with_reasoning
-from lsc_eval.inputs.completions import broken_off, content_text, shares, was_cut
+from lsc_eval.core.messages import Message, ToolCall, content_text
+from lsc_eval.inputs.chat import last_question
+from lsc_eval.inputs.completions import broken_off, shares, was_cut
 from lsc_eval.inputs.formats.source import Input, shaped_as
 from lsc_eval.inputs.rows import LocatedRow
 from lsc_eval.inputs.samples import Sample, failure, gathered
@@ -66,7 +67,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> Any:
     else:
         content = archive.read(member)
     with shaped_as(f"{archive.filename}, {name}", "valid JSON"):
-        return json.loads(content)
+        return json.loads(content, parse_float=exact_json.number)
 
 
 def _samples(given: Input, header: Any, records: Iterable[Any]) -> Iterator[Sample]:
@@ -124,28 +125,27 @@ def _responses(record: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     if error or not choices:
         yield failure(error.get("message") if isinstance(error, dict) else error)
         return
-    texts = [_text(choice["message"]) for choice in choices]
+    messages = [_message(choice["message"]) for choice in choices]
     total = (output.get("usage") or {}).get("output_tokens")
-    counts = shares(int(total or 0), list(map(len, texts)))
-    for choice, text, count in zip(choices, texts, counts, strict=True):
+    counts = shares(int(total or 0), [len(message.whole_text) for message in messages])
+    for choice, message, count in zip(choices, messages, counts, strict=True):
         if error := broken_off(choice.get("stop_reason")):
             yield failure(error)
             continue
         yield {
-            "response": text,
+            "response": message,
             "cut": was_cut(choice.get("stop_reason")),
             "token_count": None if total is None else count,
             "correct": _grade(record) if len(choices) == 1 else None,  # it grades only the first
         }
 
 
-def _text(message: Mapping[str, Any]) -> str:
+def _message(message: Mapping[str, Any]) -> Message:
     content, calls = message["content"], message.get("tool_calls") or ()
     parts = content if isinstance(content, list) else ()
     thoughts = (part.get("summary" if part.get("redacted") else "reasoning") for part in parts)
-    return with_reasoning(
-        with_calls(content_text(content), calls), "\n".join(filter(None, thoughts))
-    )
+    reasoning = "\n".join(filter(None, thoughts))
+    return Message("assistant", content_text(content), reasoning, tuple(map(ToolCall.of, calls)))
 
 
 def _grade(record: Mapping[str, Any]) -> bool | None:

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
-from lsc_eval.answers.tool_calls import in_message
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import digest
 from lsc_eval.inputs.cells import is_blank, written_list, written_texts
-from lsc_eval.inputs.chat import json_text, response_text
+from lsc_eval.inputs.chat import as_response, calls_a_tool
 from lsc_eval.inputs.columns import advice, likely_column, missing_column, picked, plain_name
 from lsc_eval.inputs.completions import broken_off, was_cut
 from lsc_eval.inputs.formats.source import Input
@@ -18,7 +17,7 @@ from lsc_eval.inputs.rows import LocatedRow
 from lsc_eval.inputs.samples import PLURALS, Sample, gathered
 from lsc_eval.inputs.spool import Spool
 
-KEYS = {*Line.model_fields, *OWN_KEYS, "task_id", "finish_reasons", "stem"} - {
+KEYS = {*Line.model_fields, *OWN_KEYS, "task_id", "stem"} - {
     "response",
     "responses",
 }
@@ -61,11 +60,12 @@ def _rows(given: Input) -> Iterator[LocatedRow]:
 def _with_texts(given: Input, values: dict[str, Any]) -> dict[str, Any]:
     """A response may be an assistant's message or, under the format `json`, a record."""
     cell = values["response"]
-    if any(map(in_message, cell if isinstance(cell, list) else [cell])):
+    if any(map(calls_a_tool, cell if isinstance(cell, list) else [cell])):
         values = {"tools": [], **given.format_unless_given("json")} | values
     is_json = (values.get("answer_format") or given.answers.answer_format) == "json"
-    write = json_text if is_json else response_text
-    return values | {"response": list(map(write, cell)) if isinstance(cell, list) else write(cell)}
+    if isinstance(cell, list):
+        return values | {"response": [as_response(one, is_json) for one in cell]}
+    return values | {"response": as_response(cell, is_json)}
 
 
 def _layout(given: Input, where: str, row: Mapping[str, Any]) -> Layout:

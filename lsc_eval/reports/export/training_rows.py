@@ -5,11 +5,13 @@ Only the responses and their agreement count here. The reference never does.
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from lsc_eval.answers import records
-from lsc_eval.answers.thinking import visible, visible_start
+from lsc_eval.answers import message_of, proper
+from lsc_eval.answers.thinking import split_reasoning
+from lsc_eval.answers.tool_calls import Call
+from lsc_eval.core.messages import Message
 from lsc_eval.core.results import Choice, Result
 from lsc_eval.core.values import Prompt
 
@@ -43,9 +45,7 @@ class Examples:
         }
 
     def reply(self, index: int) -> str:
-        text = self.result.candidates[index].text
-        thinking = text[: visible_start(text)] if self.keep_thinking else ""
-        return (thinking + self._visible(index)).strip()
+        return self._message(index).whole_text
 
     def flaw(self, index: int) -> str | None:
         """Why a model must not be trained on this response."""
@@ -54,6 +54,8 @@ class Examples:
             return "failed"
         if candidate.cut:
             return "cut"
+        if candidate.refused:
+            return "refused"
         if not self._visible(index) or (self.short and self.result.answers[index] is None):
             return "answerless"
         if candidate.language not in (None, self.result.question.language):
@@ -61,21 +63,23 @@ class Examples:
         return None
 
     def _visible(self, index: int) -> str:
-        question = self.result.question
-        proper = records.proper if question.kind == "json" else visible
-        return proper(self.result.candidates[index].text, question).strip()
+        return proper(self.result.candidates[index], self.result.question).strip()
+
+    def _message(self, index: int) -> Message:
+        message = message_of(self.result.candidates[index], self.result.question)
+        if not message.reasoning:  # a server may have left it in the content
+            reasoning, content = split_reasoning(message.content)
+            message = replace(message, reasoning=reasoning, content=content)
+        return message if self.keep_thinking else replace(message, reasoning="")
 
     def _turn(self, index: int) -> dict[str, Any]:
-        question, text = self.result.question, self._visible(index)
-        turn = {"role": "assistant", "content": self.reply(index)}
-        if not (question.tools and (found := records.calls_in(text, question)) and found.calls):
-            return turn
+        message = self._message(index)
+        turn = {"role": "assistant", "content": replace(message, calls=()).whole_text}
         calls = [
             {"type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in found.calls
+            for call in map(Call.of, message.calls)
         ]
-        content = turn["content"].removesuffix(text) + found.prose
-        return turn | {"content": content.strip(), "tool_calls": calls}
+        return turn | {"tool_calls": calls} if calls else turn
 
     def _tools(self) -> Example:
         offered = json.loads(self.result.question.tools or "{}").get("tools")
@@ -85,7 +89,7 @@ class Examples:
         question = self.result.question
         if not question.text.strip():
             raise LeftOut("without a question")
-        system = (("system", self.system.strip()),) if self.system else ()
+        system = (Message("system", self.system.strip()),) if self.system else ()
         return Prompt.user(question.text, (*system, *question.history)).messages
 
     def _target(self) -> int:

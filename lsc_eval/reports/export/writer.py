@@ -1,7 +1,6 @@
 """Writing one selector's choices from a result folder to a file."""
 
 import csv
-import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from lsc_eval.analysis.runs import has_all_samples, largest_runs
 from lsc_eval.core.errors import InputError, unknown
+from lsc_eval.core.exact_json import readable
 from lsc_eval.core.results import OWN_FILTERS, Choice, Result, RunInfo
 from lsc_eval.core.values import digest
 from lsc_eval.evaluation.result_folder import CANDIDATES, SELECTIONS, read_infos, read_results
@@ -76,7 +76,7 @@ class Export:
                 if output.suffix.lower() == ".csv":
                     csv.writer(stream).writerows(_cells(rows))
                 else:
-                    stream.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+                    stream.writelines(f"{readable(row)}\n" for row in rows)
             if not tally.written:
                 raise InputError(f"There is nothing to export. {tally}")
             draft.replace(output)
@@ -116,7 +116,9 @@ class Export:
                 own = (choice for choice in result.choices if choice.selector == selector)
                 try:
                     row = self._row(info, result, next(own, Choice(selector)), threshold)
-                    added = seen.execute("INSERT OR IGNORE INTO rows VALUES (?)", [digest(row)])
+                    added = seen.execute(
+                        "INSERT OR IGNORE INTO rows VALUES (?)", [digest(readable(row))]
+                    )
                     if not added.rowcount:
                         raise LeftOut("equal to an earlier row")
                 except LeftOut as reason:

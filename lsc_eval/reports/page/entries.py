@@ -87,7 +87,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
         fills_it = are_records and span and candidate.text[slice(*span)] == candidate.text.strip()
         facts = {
             "text": candidate.text,
-            "parts": traces.parts(candidate.text, question) or None,
+            "parts": traces.parts(candidate, question) or None,
             "answer": _as_calls(answer) if answer and are_records else answer,
             "cause": no_answer.cause(candidate, question, by_filter) if lacks else None,
             "span": None if fills_it else span,

@@ -2,7 +2,8 @@
 
 import re
 
-from lsc_eval.answers import json_values, records, schemas, tool_calls, visible
+from lsc_eval.answers import json_values, proper, records, schemas, tool_calls
+from lsc_eval.core.messages import Message
 from lsc_eval.core.values import Candidate, Question
 
 _EXPECTED = {
@@ -18,8 +19,9 @@ def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
     """`by_filter` says that an lm-eval task's own filter looked for the answer."""
     if candidate.failed:
         return "the request failed" if candidate.lost else "the question could not be rewritten"
-    proper = records.proper if question.answer_format == "json" else visible
-    reply = proper(candidate.text, question).strip()
+    if candidate.refused:
+        return "the model refused"
+    reply = proper(candidate, question).strip()
     if candidate.cut:
         return "it was cut at the token limit" + ("" if reply else ", before its reply began")
     if not candidate.text.strip():
@@ -34,20 +36,20 @@ def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
             return f"the pattern's last match is not {expected}"
         return "the pattern does not match its reply"
     if question.answer_format == "json":
-        return _of_record(reply, question)
+        return _of_record(reply, question, candidate.message)
     if reply.endswith(tool_calls.CLOSE):
         return "it ends by calling a tool"
     return f"nothing in its reply reads as {expected}"
 
 
-def _of_record(reply: str, question: Question) -> str:
+def _of_record(reply: str, question: Question, message: Message | None) -> str:
     if len(reply) > json_values.MAX_CHARACTERS:
         return f"it has more than {json_values.MAX_CHARACTERS:,} characters"
-    found = records.calls_in(reply, question)
+    found = records.calls_in(reply, question, message)
     if found is None:
         return "a tool call is broken"
-    offer = tool_calls.offer_of(question.tools) if question.tools else None
-    if offer and not offer.forbidden and not offer.allows(found.calls):
+    offer = tool_calls.offered(question)
+    if offer and not offer.allows(found.calls):
         return _of_calls(found.calls, offer)
     if found.calls:
         whole = all(isinstance(call.arguments, dict) for call in found.calls)

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lsc_eval.answers import json_values, tool_calls
-from lsc_eval.answers.thinking import BLOCKS, in_whole, reply_spans, visible
+from lsc_eval.answers import json_values, proper, tool_calls
+from lsc_eval.answers.thinking import BLOCKS, in_whole, reply_spans
 from lsc_eval.answers.turn import END_TOKENS, quoted
-from lsc_eval.core.values import Question
+from lsc_eval.core.messages import CALL, REASONING, REPLY, Message
+from lsc_eval.core.values import Candidate, Question
 
-REASONING, CALL, OUTPUT, REPLY, UNREAD = "reasoning", "call", "output", "reply", "unread"
+OUTPUT, UNREAD = "output", "unread"
 _OPENS = {tool_calls.OPEN: CALL, "<tool_response>": OUTPUT}
 _AROUND_TOOLS = r"</?tool_(?:call|response)>"
 _AROUND_REPLY = r"<\|(?:(?:begin|end)_of_solution|START_RESPONSE)\|>"
@@ -35,13 +36,16 @@ class Part(NamedTuple):
     tool: str = ""
 
 
-def parts(text: str, question: Question) -> list[Part]:
+def parts(candidate: Candidate, question: Question) -> list[Part]:
     """Only control tokens and blank space lie between them. A plain reply has no parts.
 
     The reply is what the answer was read from, so a token that the reading kept is text.
     """
-    reply = visible(text, question)
-    is_plain = reply == text and not ("<" in text and _IN_REPLY.search(text))
+    text, message = candidate.text, candidate.message
+    if message and (message.reasoning or message.calls) and message.whole_text == text:
+        return list(_of_message(message))
+    reply = proper(candidate, question)
+    is_plain = reply == text and (bool(message) or not ("<" in text and _IN_REPLY.search(text)))
     if is_plain or (question.answer_format == "json" and json_values.alone(text)):
         return []
     turn_end = in_whole(text, (0, len(reply)))[1] if reply.strip() else len(text)
@@ -61,6 +65,16 @@ def parts(text: str, question: Question) -> list[Part]:
                 plain = UNREAD if a >= turn_end else REPLY if is_read[b - 1] else REASONING
                 found.append(Part(kind or plain, a, b, tool))
     return found
+
+
+def _of_message(message: Message) -> Iterator[Part]:
+    at = 0
+    for kind, text in message.pieces():
+        start, at = at, at + len(text)
+        if kind == CALL:
+            yield Part(CALL, start + len(tool_calls.OPEN) + 1, at - len(tool_calls.CLOSE) - 1)
+        elif kind and text.strip():
+            yield Part(kind, start, at)
 
 
 def _between(

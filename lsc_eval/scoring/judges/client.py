@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from lsc_eval.answers.thinking import visible
+from lsc_eval.answers import proper
 from lsc_eval.backends.server.dialect import Dialect, added_fields
 from lsc_eval.backends.server.endpoint import Endpoint
 from lsc_eval.backends.server.failures import about_prompt
@@ -19,7 +19,7 @@ from lsc_eval.core.errors import InputError
 from lsc_eval.core.protocols import Generator
 from lsc_eval.core.requests import Job, Queue, Sampled, Settings
 from lsc_eval.core.secrets import OPENAI_URL
-from lsc_eval.core.values import Candidate, Prompt, digest
+from lsc_eval.core.values import Candidate, Prompt, Question, digest
 from lsc_eval.inputs.option_groups import JudgeOptions
 from lsc_eval.scoring.judges.rubric import NoVerdict, Rubric
 from lsc_eval.store.database import Store
@@ -184,7 +184,7 @@ class Judge:
 
     def _request(self, key: str, rubric: Rubric, material: Mapping[str, Any]) -> _Request:
         count = len(material.get("responses", ()))
-        prompt = Prompt(tuple((m["role"], m["content"]) for m in rubric.messages(material)))
+        prompt = Prompt.of(rubric.messages(material))
         on_this_machine = self.local and not isinstance(self.local, Server)
         settings = Settings(0, 1, max_tokens=LOCAL_TOKENS if on_this_machine else MAX_TOKENS)
         schema = json.dumps(rubric.schema_for(count))
@@ -218,7 +218,7 @@ class Judge:
         """Store the verdict, or else prepare the next attempt."""
         self.usage.update(errors=int(reply.failed), completion_tokens=reply.token_count or 0)
         try:
-            verdict = request.rubric.read(visible(reply.text), request.count)
+            verdict = request.rubric.read(proper(reply, Question("", "")), request.count)
         except NoVerdict as fault:
             cut = "The reply was cut at the token limit." if reply.cut else None
             self._reasons[request.key] = reply.error or cut or str(fault)

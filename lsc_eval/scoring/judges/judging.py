@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from lsc_eval.answers import visible
+from lsc_eval.answers import proper
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError, Unavailable
 from lsc_eval.core.results import Classes, Result, RunInfo, in_largest_class
@@ -231,7 +231,7 @@ def _grouped(result: Result, classes: Classes, metric: str) -> Result:
 def _material(result: Result, index: int | None) -> dict[str, Any]:
     question, reference = result.question, result.reference
     shown = _arrived(result) if index is None else [index]
-    texts = [visible(result.candidates[i].text, question) for i in shown]
+    texts = [proper(result.candidates[i], question) for i in shown]
     return {
         "question": question.text,
         "references": list(dict.fromkeys(filter(None, (reference.text, *reference.aliases)))),

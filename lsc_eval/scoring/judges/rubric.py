@@ -9,8 +9,8 @@ import jsonschema
 from pydantic import Field, FiniteFloat
 
 from lsc_eval.core.errors import InputError, validated
+from lsc_eval.core.exact_json import encodable
 from lsc_eval.core.files import named_or_shipped, read_yaml
-from lsc_eval.core.values import encodable
 from lsc_eval.inputs.option_groups import Strict
 
 Shown = Literal["question", "references", "wrong_answers", "response", "responses"]

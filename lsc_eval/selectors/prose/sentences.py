@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sentencex import segment
 
-from lsc_eval.core.values import Span, encodable
+from lsc_eval.core.exact_json import encodable
+from lsc_eval.core.values import Span
 
 FIRST, LAST = 32, 64  # the sentences that are kept of a longer response
 MAX_CHARACTERS = 400  # a longer sentence is cut into pieces

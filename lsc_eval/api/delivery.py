@@ -1,0 +1,91 @@
+"""From a result to what the caller gets: the chosen message as it came, and the evidence."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from lsc_eval.answers import message_of
+from lsc_eval.answers.json_values import value_of
+from lsc_eval.answers.thinking import split_reasoning
+from lsc_eval.core.results import Result
+from lsc_eval.core.values import Candidate, Question, Selection, digest
+
+
+def selections(result: Result) -> dict[str, Selection]:
+    """By selector, for those that apply to the question."""
+    candidates = list(result.candidates)
+    return {
+        choice.selector: Selection(
+            choice.index,
+            answer=choice.answer,
+            confidence=choice.confidence,
+            scores=choice.scores,
+            fallback=choice.fallback,
+            responses=[candidate.text for candidate in candidates],
+            votes=result.votes,
+            used=choice.used,
+            failed=sum(one.failed or not (one.text.strip() or one.refused) for one in candidates),
+            usage=_usage(candidates),
+            fields=dict(choice.fields),
+            merged=choice.merged,
+            claims=list(choice.claims),
+            answers=list(result.answers),
+            candidates=candidates,
+            **contents(candidates[choice.index], choice.answer, result.question),
+        )
+        for choice in result.choices
+        if choice.index is not None
+    }
+
+
+def contents(chosen: Candidate, answer: str | None, question: Question) -> dict[str, Any]:
+    """The fields of a `Selection` that come from the chosen response."""
+
+    def call_id(number: int) -> str:
+        earlier = [one.whole_text for one in question.history]
+        return f"call_{digest(question.text, earlier, chosen.text, number):.24}"
+
+    message = message_of(chosen, question)
+    whole, is_json = message.as_sendable_json(call_id), question.kind == "json"
+    # A server without a parser for reasoning leaves it in the content.
+    reply = message.content if message.reasoning else split_reasoning(message.content)[1]
+    ending = "length" if chosen.cut else "tool_calls" if message.calls else "stop"
+    fits = answer is not None or not is_json  # a call that does not fit is not to be carried out
+    return {
+        "text": chosen.text,
+        "message": whole,
+        "reply": reply,
+        "refusal": (message.refusal or message.content) if chosen.refused else None,
+        "cut": chosen.cut,
+        "finish_reason": chosen.finish_reason or ending,
+        "value": value_of(answer) if is_json and answer else None,
+        "tool_calls": whole["tool_calls"] if message.calls and fits else [],
+    }
+
+
+def _usage(candidates: Sequence[Candidate]) -> dict[str, Any]:
+    """Of all samples. None where no back end counted."""
+
+    def total(counts: Sequence[int | None]) -> int | None:
+        return None if counts.count(None) == len(counts) else sum(filter(None, counts))
+
+    prompt = total([candidate.prompt_tokens for candidate in candidates])
+    completion = total([candidate.token_count for candidate in candidates])
+    both = None if prompt is None or completion is None else prompt + completion
+    details = _summed([json.loads(one.usage_details or "{}") for one in candidates])
+    return details | {
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "total_tokens": both,
+    }
+
+
+def _summed(values: list[Any]) -> Any:
+    """Numbers add up, at any depth. Of anything else, the first stands."""
+    given = [value for value in values if value is not None]
+    if given and all(isinstance(value, dict) for value in given):
+        names = dict.fromkeys(name for value in given for name in value)
+        return {name: _summed([value.get(name) for value in given]) for name in names}
+    if given and all(type(value) in (int, float) for value in given):
+        return sum(given)
+    return next(iter(given), None)
