@@ -16,6 +16,7 @@ QUESTION_LABELS = (
     *("Задача", "Вопрос", "问题", "問題", "প্রশ্ন", "ప్రశ్న", "โจทย์"),
 )
 MAX_LABELS = 50
+STRING_REACH = 5000  # characters from a token back to the start of its string
 
 _END = re.compile("|".join(map(re.escape, END_TOKENS)))
 _NAMES = "|".join(QUESTION_LABELS)
@@ -28,8 +29,7 @@ _WANTS_QUESTIONS = re.compile(
     r"|flashcard|transcript|(?:write|create|generate|make)\b.{0,40}\b(?:question|problem))",
     re.IGNORECASE,
 )
-_STRING_OPENS = re.compile(r'[{\[,:]\s*"\Z')
-_STRING_CLOSES = re.compile(r'(?:[^"\\\n]|\\.){0,20000}+"\s*[,:}\]]')
+_STRING_CLOSES = re.compile(r'(?:[^"\\\n]{1,500}+|\\.){0,50}+"\s*[,:}\]]')
 _WORD = re.compile(r"\d+|[\u0e00-\u9fff]{2}|(?<=\w )[A-Z]\w+|\w{5,}")
 
 
@@ -38,12 +38,15 @@ def quoted(text: str, token: re.Match[str]) -> bool:
     before = text[token.start() - 1 : token.start()]
     if before in ('"', "'", "`") and text.startswith(before, token.end()):
         return True
-    if not _STRING_CLOSES.match(text, token.end()):
+    opening, earliest = token.start(), max(0, token.start() - STRING_REACH)
+    for _ in range(MAX_LABELS):  # back to a quotation mark that is not escaped
+        opening = text.rfind('"', earliest, opening)
+        if opening < 1 or text[opening - 1] != "\\":
+            break
+    if opening < 1 or text.find("\n", opening, token.start()) >= 0:
         return False
-    start = max(0, token.start() - 20000)
-    earlier = text[start : token.start()].replace("\\\\", "").replace('\\"', "")
-    head, _, inside = earlier.rpartition('"')
-    return "\n" not in inside and bool(_STRING_OPENS.search(f'{head[-200:]}"'))
+    opens = text[max(0, opening - 200) : opening].rstrip().endswith(("{", "[", ",", ":"))
+    return opens and bool(_STRING_CLOSES.match(text, token.end()))
 
 
 def in_a_sentence(text: str, token: re.Match[str]) -> bool:

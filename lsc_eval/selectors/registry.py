@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from lsc_eval.core.errors import InputError, invalid, unknown, validated
@@ -98,6 +99,9 @@ class Method:
         if not self.is_rule:
             return self.function(pool, **self.parameters), None
         matrix = self._compare(pool, **self.similarity_parameters)
+        refusing = np.array([candidate.refused for candidate in pool.candidates])
+        if refusing.any():  # refusals agree with each other, and with nothing else
+            matrix = np.where(refusing | refusing[:, None], refusing & refusing[:, None], matrix)
         return pool.choose(*self.function(matrix, **self.parameters)), matrix
 
 

@@ -28,7 +28,7 @@ CALL = '<tool_call>{"name": "%s", "arguments": %s}</tool_call>'
 
 
 def shown(text, question=NUMBER):
-    return [(part.kind, text[part.start : part.end]) for part in parts(text, question)]
+    return [(part.kind, text[part.start : part.end]) for part in parts(Candidate(text), question)]
 
 
 @pytest.mark.parametrize(("opening", "closing"), BLOCKS.items())

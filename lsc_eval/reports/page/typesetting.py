@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from lsc_eval.core.messages import CALL, OUTPUT
+from lsc_eval.core.messages import CALL
 from lsc_eval.core.values import Span
 from lsc_eval.reports.page import latex_text, mathml
 from lsc_eval.reports.page.entries import Json, in_script
+from lsc_eval.reports.page.traces import OUTPUT
 
 MAX_MATHML = 30 * 2**20
 
