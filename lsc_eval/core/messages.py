@@ -119,7 +119,8 @@ class Message:
     def pieces(self) -> Iterator[tuple[str | None, str]]:
         """`whole_text`, as the kind and the text of each piece. Marks between them have no kind."""
         if self.reasoning:
-            yield from ((None, "<think>\n"), (REASONING, self.reasoning), (None, "\n</think>\n\n"))
+            yield from ((None, "<think>\n"), (REASONING, self.reasoning))
+            yield None, "\n</think>\n\n" if self.content or self.calls or self.refusal else ""
         yield REPLY, self.refusal if self.refuses else self.content
         for number, call in enumerate(self.calls):
             yield from ((None, "\n" if number or self.content else ""), (CALL, call.text))

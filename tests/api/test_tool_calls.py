@@ -152,9 +152,10 @@ def codec(template):
 
 
 def test_a_chat_template_gets_the_tools_or_they_are_refused():
-    turns = ("developer", "Hi"), ("user", "Q"), ("assistant", ""), ("tool", "<s>")
-    fields = json.dumps(calling("Rome")), '{"tool_call_id": "id_Rome"}'
-    prompt = Prompt(turns, turn_fields=fields, tools=json.dumps({"tools": TOOLS}))
+    asked = [{"role": "developer", "content": "Hi"}, {"role": "user", "content": "Q"}]
+    result = {"role": "tool", "tool_call_id": "id_Rome", "content": "<s>"}
+    turns = Prompt.of([*asked, calling("Rome"), result]).conversation
+    prompt = Prompt(turns, tools=json.dumps({"tools": TOOLS}))
     text = codec(WITH_TOOLS).render(prompt)
     assert text.startswith(f"{TOOLS}<s>system:Hi") and '"arguments": {"city": "Rome"}' in text
     pieces = codec(WITH_TOOLS).encode_prompt(prompt)

@@ -73,7 +73,6 @@ def test_each_provider_samples_and_judges(run, provider, tokens, said, noted):
     [
         ({"content": "The answer is 7", "finish_reason": "abort"}, "abort"),
         ({"content": "", "finish_reason": "content_filter"}, "content_filter"),
-        ({"content": None, "refusal": "I cannot."}, "I cannot."),
         (Status(400, "No, for no known reason."), "no known reason"),
         (Status(500, "Out of order"), "Out of order"),
         (Raw(200, {"error": {"message": "Upstream is down"}}), "Upstream is down"),

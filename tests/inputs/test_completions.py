@@ -33,10 +33,10 @@ TWO = [{"index": 1, "text": "bbb"}, {"index": 0, "text": "a"}]
         (chat("4", "MAX_TOKENS"), [("4", True, False, None)]),
         (chat("4", "content_filter"), FAILED),
         (chat("4", "SAFETY"), FAILED),
-        (chat(None, refusal="I cannot."), FAILED),
+        (chat(None, refusal="I cannot."), [("I cannot.", False, False, None)]),
         (chat(None), FAILED),
         ({"choices": [{"text": "4", "error": {"message": "Lost."}}]}, FAILED),
-        (responses_api({"refusal": "No."}), FAILED),
+        (responses_api({"refusal": "No."}), [("No.", False, False, None)]),
         (responses_api({"text": "4"}, incomplete_details={"reason": "content_filter"}), FAILED),
         (
             responses_api(

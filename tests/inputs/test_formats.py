@@ -3,6 +3,7 @@
 import json
 import zipfile
 from copy import copy
+from dataclasses import replace
 
 import pandas as pd
 import pyarrow
@@ -81,6 +82,10 @@ def epoch(id, number, content="4", grade="C", **more):
     } | more
 
 
+def bare(candidates):
+    return [replace(one, message=None, finish_reason=None) for one in candidates]
+
+
 HEADER = {"version": 2, "status": "error", "eval": {"model": "lab/m"}}
 THOUGHT = [{"type": "reasoning", "reasoning": "Not 3."}, {"type": "text", "text": "5"}]
 EPOCHS = [
@@ -111,12 +116,15 @@ def inspect_log(folder, kind):
 def test_inspect_epochs_are_the_responses(tmp_path, kind):
     results = load(inspect_log(tmp_path, kind))
     assert list(texts(results).items()) == [
-        ("2", ["4", "", "<think>Not 3.</think>5"]),
+        ("2", ["4", "", "<think>\nNot 3.\n</think>\n\n5"]),
         ("10", ["4"]),
     ]
     first, [run] = results.questions[0], results.runs
     assert first.question.text == "Question 2?"
-    assert first.candidates[:2] == [Candidate("4", token_count=7), Candidate.failure("overloaded")]
+    assert bare(first.candidates[:2]) == [
+        Candidate("4", token_count=7),
+        Candidate.failure("overloaded"),
+    ]
     assert [scores["exact_match"] for scores in first.metrics] == [1, None, 0]
     assert (run.model, run.counts["failed"]) == ("lab/m", 1) and "'error'" in " ".join(run.notes)
 
@@ -171,12 +179,13 @@ def test_a_batch_is_joined_with_the_input_beside_it(tmp_path):
     results = load(output, reference_column="gold", answer_format="number")
     a, b = results.questions
     assert [(r.question.id, r.question.text) for r in (a, b)] == [("a0", "A?"), ("b0", "B?")]
-    assert a.candidates == [
+    assert bare(a.candidates) == [
         *(Candidate("4", token_count=4), Candidate("5", token_count=5)),
         *[Candidate.failure("Too long.")] * 2,
     ]
-    assert b.candidates == [
-        Candidate("<think>Maybe 4", cut=True, token_count=9),
+    assert b.candidates[0].message.reasoning == "Maybe 4"
+    assert bare(b.candidates) == [
+        Candidate("<think>\nMaybe 4", cut=True, token_count=9),
         *(Candidate.failure("Too late."), Candidate("4"), Candidate("6")),
     ]
     assert [scores["exact_match"] for scores in b.metrics] == [0, None, 1, 0]

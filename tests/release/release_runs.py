@@ -27,6 +27,36 @@ HOSTED_RUN = (
     f'--judge-reasoning-effort low --judge-extra-body {{"user":"u"}} --judge-url {URL}'
 ).split()
 
+# Since 2336a25, a conversation may hold tool calls and their results.
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
+TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
+CALL = {"name": "weather", "arguments": '{"city": "Rome <b>"}'}
+CALLING = {
+    "role": "assistant",
+    "content": None,
+    "tool_calls": [{"id": "call_1", "type": "function", "function": CALL}],
+}
+REASONED_CALL = CALLING | {"content": "I will look.", "reasoning_content": "A tool knows."}
+REASONED_REPLY = {
+    "role": "assistant",
+    "content": "It is sunny.",
+    "reasoning_content": "It says so.",
+}
+_ASKED = [{"role": "system", "content": "Be brief.\n"}, {"role": "user", "content": "Rome?"}]
+_PICTURE = {"type": "image_url", "image_url": {"url": "data:"}}
+CONVERSATIONS = [  # each with the model's message
+    (_ASKED, REASONED_CALL),
+    ([{"role": "user", "content": [{"type": "text", "text": "Here?"}, _PICTURE]}], CALLING),
+    (
+        [*_ASKED, CALLING, {"role": "tool", "tool_call_id": "call_1", "content": "Sun"}],
+        REASONED_REPLY,
+    ),
+]
+CALLS_RUN = (
+    "run --tasks lsc_custom --data questions.jsonl --tools tools.json --num-samples 2 "
+    f"--model_args base_url={URL},model=t --selectors sc"
+).split()
+
 
 def scripted(body):
     if "response_format" in body:

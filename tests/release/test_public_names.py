@@ -1,4 +1,4 @@
-"""A program written against add66a4 or f9cd7aa keeps working."""
+"""A program written against a release keeps working."""
 
 import asyncio
 import json
@@ -72,7 +72,7 @@ OPTIONS = {
 }
 FLAGS = [
     pytest.param(command, flags, id=f"{release} {command}")
-    for release in ("add66a4", "f9cd7aa")
+    for release in ("add66a4", "f9cd7aa", "2336a25")
     for command, flags in json.loads((HERE / release / "flags.json").read_text()).items()
 ]
 # The keywords of `evaluate` are the flags of `select`.

@@ -4,20 +4,35 @@ import csv
 import json
 import sqlite3
 from contextlib import closing
+from itertools import product
 from pathlib import Path
 
 import pytest
-from release.release_runs import HERE, HOSTED_RUN, LOCAL_RUN, SERVED_RUN, URL, copy_of, holds
+from release.release_runs import (
+    CALLS_RUN,
+    CONVERSATIONS,
+    HERE,
+    HOSTED_RUN,
+    LOCAL_RUN,
+    REASONED_CALL,
+    SERVED_RUN,
+    TOOLS,
+    URL,
+    copy_of,
+    holds,
+)
 from support import cli, read_lines
 
-from lsc_eval import Calibrator
+from lsc_eval import Calibrator, Consensus, evaluate
 
 RUNS = {"local": LOCAL_RUN, "served": SERVED_RUN, "hosted": HOSTED_RUN}
 # The first release's intervals were too narrow. The second's could contradict their tests, and its
 # verdict was corrected for other comparisons than `p_holm` was.
 CORRECTED = dict.fromkeys(("add66a4", "f9cd7aa"), ("ci_low", "ci_high", "p_holm"))
+CORRECTED["2336a25"] = ()
 each_release = pytest.mark.parametrize("release", CORRECTED)
-since_f9cd7aa = pytest.mark.parametrize("release", ["f9cd7aa"])
+since_f9cd7aa = pytest.mark.parametrize("release", ["f9cd7aa", "2336a25"])
+since_2336a25 = pytest.mark.parametrize("release", ["2336a25"])
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +62,7 @@ def in_any_order(row):
 
 @pytest.mark.parametrize(
     ("release", "run"),
-    [("add66a4", "local"), ("add66a4", "served"), *(("f9cd7aa", run) for run in RUNS)],
+    [("add66a4", "local"), ("add66a4", "served"), *product(["f9cd7aa", "2336a25"], RUNS)],
 )
 def test_a_rerun_finds_every_sample_embedding_and_verdict_and_writes_every_key(run, written):
     samples, readings, verdicts = stored()
@@ -118,3 +133,22 @@ def test_a_store_merges_into_a_new_one(monkeypatch):
 def test_a_result_folder_gives_the_same_exports(format):
     cli("export", "results", "--selector", "sc", "--format", format, "--output", "again.jsonl")
     holds(read_lines(Path("again.jsonl")), read_lines(Path("exports", f"{format}.jsonl")))
+
+
+@since_2336a25
+@pytest.mark.parametrize(("conversation", "message"), CONVERSATIONS)
+def test_stored_calls_and_reasoning_keep_their_keys_and_open_as_messages(conversation, message):
+    before = stored()
+    choice = Consensus("t", "sc", base_url=URL, store=True).ask(conversation, 2, tools=TOOLS)
+    assert (choice.message, choice.confidence, stored()) == (message, 1, before)
+
+
+@since_2336a25
+def test_a_result_folder_with_calls_opens_as_messages_and_its_run_resumes():
+    first, _ = evaluate("calls", selectors=["sc"]).selections
+    assert first["sc"].message == REASONED_CALL
+    cli(*CALLS_RUN, "--output", "again")
+    for name in ("candidates.jsonl", "selections.jsonl"):
+        holds(read_lines(Path("again", name)), read_lines(Path("calls", name)), at=name)
+    cli("export", "calls", "--keep-thinking", "--output", "again.jsonl")
+    assert read_lines(Path("again.jsonl")) == read_lines(Path("exports/calls.jsonl"))

@@ -84,7 +84,7 @@ def refusal(client, **settings):
 
 @pytest.mark.parametrize("send", [ask, streamed])
 def test_the_reply_is_the_winners_with_the_usage_of_all_samples(send):
-    with proxy("It is 5.", "<think>Hm.</think>It is 4.", "So 4") as (client, _):
+    with proxy("It is 5.", {"content": "It is 4.", "reasoning": "Hm."}, "So 4") as (client, _):
         reply = send(client, extra_body=NUMBER)
         assert [model.id for model in client.models.list()] == [reply.model] == ["m"]
     [choice] = reply.choices
