@@ -20,7 +20,8 @@ def vote(pool: Pool, ballots: Sequence[Hashable], weights: Array | None = None) 
     for ballot, weight in zip(ballots, given, strict=True):
         totals[ballot] += weight
     shares = np.array([-1 if ballot is None else totals[ballot] for ballot in ballots]) / sum(given)
-    index = best(shares - [c.failed + (not c.text.strip()) for c in pool.candidates])
+    silent = [c.failed + (not (c.text.strip() or c.refused)) for c in pool.candidates]
+    index = best(shares - silent)
     return pool.choose(index, shares[index], shares.clip(0))
 
 
