@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from lsc_eval.analysis.thresholds import Evidence, Level, checked_max_error
+from lsc_eval.analysis.thresholds import Evidence, Level
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.files import read_json
 from lsc_eval.core.results import Dimension
 from lsc_eval.core.values import Array
 from lsc_eval.evaluation.result_folder import written_by_us
+from lsc_eval.inputs.option_groups import checked_max_error
 
 log = logging.getLogger(__name__)
 

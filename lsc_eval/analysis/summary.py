@@ -86,7 +86,6 @@ class Summary:
     """A run's figures by selector and metric."""
 
     run: ScoredRun
-    max_error: float | None = None
     rows: dict[tuple[str, str], Figure] = field(default_factory=dict)
     comparisons: list[Difference] = field(default_factory=list)
     paired_tests: dict[str, PairedTests] = field(default_factory=dict)
@@ -106,6 +105,10 @@ class Summary:
         for metric in run.metrics:
             if metric not in UNTESTED:
                 self._compare(metric)
+
+    @property
+    def max_error(self) -> float | None:
+        return self.run.info.max_error
 
     @cached_property
     def promises(self) -> list[abstention.Promise]:

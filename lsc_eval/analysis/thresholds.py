@@ -7,8 +7,7 @@ unspent. That margin keeps the error seen on as many new questions within the ra
 
 import math
 from dataclasses import dataclass
-from numbers import Real
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +17,6 @@ from lsc_eval.core.values import Array
 RISK = 0.05
 STARTS = 10
 MOST_LEVELS = 200
-
-
-def checked_max_error(max_error: Any) -> float | None:
-    if max_error is not None and not (isinstance(max_error, Real) and 0 < float(max_error) < 1):
-        raise InputError(f"max_error is a share above 0 and below 1, as in 0.1, not {max_error!r}.")
-    return None if max_error is None else float(max_error)
 
 
 class Level(NamedTuple):

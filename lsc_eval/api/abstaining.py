@@ -4,7 +4,6 @@ import logging
 from dataclasses import replace
 
 from lsc_eval.analysis.calibrator import UNKNOWN, Calibrator, Setting
-from lsc_eval.analysis.thresholds import checked_max_error
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.results import Result
 from lsc_eval.core.values import Question, ResponseSet, Selection
@@ -14,20 +13,20 @@ log = logging.getLogger(__name__)
 
 
 class Gate:
-    """With a `max_error`, a calibrator that does not fit is refused. Without, it gets a warning,
-    since released programs use such calibrators."""
+    """With a `max_error`, a calibrator that does not fit is refused. Without, it gets a warning."""
 
-    def __init__(self, calibrator: Calibrator | None, max_error: float | None, run: Run) -> None:
-        self.max_error, self._said = checked_max_error(max_error), set[str]()
-        self._threshold(calibrator)
+    def __init__(self, calibrator: Calibrator | None, run: Run) -> None:
+        self._said = set[str]()
+        _threshold(calibrator, run)
         described = next(iter(run.selectors.values())).description
         if calibrator and calibrator.setting and "uses" not in described:
-            self._object(calibrator.setting.other_selector(Setting.of(UNKNOWN, described)))
+            self._object(run, calibrator.setting.other_selector(Setting.of(UNKNOWN, described)))
 
     def admit(
         self, calibrator: Calibrator | None, run: Run, question: Question, given: ResponseSet | None
     ) -> None:
         """Before anything is sampled. Who wrote the `given` responses is not known."""
+        _threshold(calibrator, run)
         if not (calibrator and calibrator.setting):
             return
         plan, [selector] = run.plan, run.selectors.values()
@@ -35,21 +34,21 @@ class Gate:
         settings = plan.settings | ({"num_samples": len(given.candidates)} if given else {})
         model = UNKNOWN if given else plan.context.writer
         call = Setting.of(model, selector.description, (), settings, plan.dimensions)
-        self._object(calibrator.setting.misfits(call))
-        if self.max_error and UNKNOWN in (model, calibrator.setting.model):
+        self._object(run, calibrator.setting.misfits(call))
+        if run.max_error and UNKNOWN in (model, calibrator.setting.model):
             self._warn(
                 "max_error holds only if one model wrote these responses and the calibrator's. "
                 "That cannot be checked, since one of the two is not named."
             )
 
     def applied(
-        self, calibrator: Calibrator | None, selection: Selection, result: Result
+        self, calibrator: Calibrator | None, run: Run, selection: Selection, result: Result
     ) -> Selection:
         """The threshold says nothing of a call that lost samples, so none is answered."""
-        confidence, threshold = selection.confidence, self._threshold(calibrator)
+        confidence, threshold = selection.confidence, _threshold(calibrator, run)
         lost = any(candidate.lost for candidate in result.candidates)
         if calibrator and lost:
-            outcome = "abstains whatever its confidence" if self.max_error else "is miscalibrated"
+            outcome = "abstains whatever its confidence" if run.max_error else "is miscalibrated"
             self._warn(f"The calibrator does not fit a call in which samples failed: it {outcome}.")
         if threshold is not None:
             abstained = lost or confidence is None or confidence < threshold
@@ -58,15 +57,8 @@ class Gate:
             return selection
         return replace(selection, confidence=float(calibrator(confidence)))
 
-    def _threshold(self, calibrator: Calibrator | None) -> float | None:
-        if self.max_error is None:
-            return None
-        if calibrator is None:
-            raise InputError("max_error needs a calibrator: Calibrator.load(folder, selector).")
-        return calibrator.threshold(self.max_error)
-
-    def _object(self, misfit: str | None) -> None:
-        if misfit and self.max_error:
+    def _object(self, run: Run, misfit: str | None) -> None:
+        if misfit and run.max_error:
             raise InputError(f"{misfit} max_error needs one that fits.")
         if misfit:
             self._warn(f"{misfit} The confidence is then not the chance of being right.")
@@ -75,3 +67,12 @@ class Gate:
         if message not in self._said:
             self._said.add(message)
             log.warning("%s", message)
+
+
+def _threshold(calibrator: Calibrator | None, run: Run) -> float | None:
+    """Raises where the run's `max_error` cannot be kept."""
+    if run.max_error is None:
+        return None
+    if calibrator is None:
+        raise InputError("max_error needs a calibrator: Calibrator.load(folder, selector).")
+    return calibrator.threshold(run.max_error)

@@ -1,6 +1,7 @@
 """A loaded model that answers questions by sampling and selecting."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -36,13 +37,11 @@ from lsc_eval.harness.open_models import open_models
 from lsc_eval.inputs.items import Item, PromptFormat, render
 from lsc_eval.inputs.options import TaskOptions, checked_options, task_config
 from lsc_eval.needs.need import RunContext
+from lsc_eval.selectors.auto import DEFAULT_SELECTOR
 from lsc_eval.store.database import default_path
 from lsc_eval.variations.routes import Routes, with_dataset
 
-LSC_IF_TRAINED: list[Method] = [
-    {"name": "lsc", "optional": True, "bundled_reader": False},
-    {"name": "lsc_phrase", "unless": "lsc"},
-]
+log = logging.getLogger(__name__)
 
 
 class _Asking(NamedTuple):
@@ -56,15 +55,14 @@ class Consensus:
     """A model, loaded once, that samples and selects. Any number of threads may use it.
 
     `model` is a name with the `model_args` of `--model lsc`, or a `Generator` of your own.
-    Without a `method` it is `lsc`, or `lsc_phrase` for a model without summary tokens. A
-    `calibrator` turns the confidence into a chance of being right. With a `max_error` too, a
+    A `calibrator` turns the confidence into a chance of being right. With a `max_error` too, a
     selection is `abstained` unless it is sure enough for that error rate.
     """
 
     def __init__(
         self,
         model: str | Generator | Encoder,
-        method: Method | None = None,
+        method: Method = DEFAULT_SELECTOR,
         *,
         summary_tokens: str | None = None,
         allow_base_tokens: bool = False,
@@ -76,12 +74,15 @@ class Consensus:
         **model_args: Any,
     ) -> None:
         self.calibrator = calibrator
+        if summary_tokens and method == DEFAULT_SELECTOR:
+            log.warning("%s uses summary tokens only for code. To use LSC, name `lsc`.", method)
         models = open_models(model, model_args, default_path() if store else None)
         self._options: dict[str, Any] = {
-            "selectors": [method] if method else LSC_IF_TRAINED,
+            "selectors": [method],
             "encoder": models.adopt(encoder, executor),
             "summary_tokens": summary_tokens,
             "allow_base_tokens": allow_base_tokens,
+            "max_error": max_error,
             "rewriting": task_config("custom")["rewriting"],
         }
         check_names(options := self._checked({}))
@@ -89,9 +90,8 @@ class Consensus:
         context = RunContext(writer=self.name, sampled=bool(models.generator))
         self._shared, self._calls = SharedModels(models), Calls()
         checked = Run("library", options, CallModels(self._shared), context)
-        self.method = next(iter(checked.evaluator.runner.selectors))
-        self._options["selectors"] = [method or self.method]
-        self._gate = Gate(calibrator, max_error, checked)
+        self.method = next(iter(checked.selectors))
+        self._gate = Gate(calibrator, checked)
 
     def ask(
         self,
@@ -166,7 +166,7 @@ class Consensus:
         for said in map(conversation, questions):
             item = _item(said, chosen)
             routes, kinds = _routes(chosen, said), frozenset({item.question.kind})
-            if runs and not runs[-1].evaluator.fitting:  # a fitted threshold would mix them up
+            if runs and not runs[-1].spans_questions:  # a fitted threshold would mix them up
                 run = runs[-1]
             else:
                 context = RunContext(kinds, self.name, settings.temperature, sampled=True)
@@ -214,7 +214,7 @@ class Consensus:
         return _Asking(chosen, settings, seed, fields)
 
     def _selection(self, result: Result, run: Run) -> Selection:
-        return self._gate.applied(self.calibrator, only_selection(result, run), result)
+        return self._gate.applied(self.calibrator, run, only_selection(result, run), result)
 
 
 def _with_prompt_tokens(sampled: ResponseSet, model: object) -> ResponseSet:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from lsc_eval.analysis.runs import gather_runs
-from lsc_eval.analysis.thresholds import checked_max_error
 from lsc_eval.api.delivery import selections
 from lsc_eval.core.protocols import Encoder, Executor, Generator
 from lsc_eval.core.results import Result, RunInfo
@@ -33,13 +32,12 @@ class Results:
 
     questions: list[Result] = field(repr=False)
     runs: list[RunInfo] = field(repr=False)
-    max_error: float | None = field(default=None, repr=False)
 
     @cached_property
     def _summaries(self) -> "list[Summary]":
         from lsc_eval.analysis.summary import Summary  # SciPy imports slowly
 
-        return [Summary(run, self.max_error) for run in gather_runs(self.runs, self.questions)]
+        return [Summary(run) for run in gather_runs(self.runs, self.questions)]
 
     @cached_property
     def _findings(self) -> "list[Findings]":
@@ -84,7 +82,7 @@ class Results:
 
         with replacing(Path(folder)) as draft:
             write_folder(draft, [*self.questions, *self.runs])
-            write_reports(draft, self.max_error)
+            write_reports(draft)
 
 
 def _source(rows: Any) -> Source:
@@ -105,7 +103,6 @@ def evaluate(
     limit: int | None = None,
     sweep: Sequence[int] = (),
     writer: str | None = None,
-    max_error: float | None = None,
     **options: Any,
 ) -> Results:
     """Select and score among responses: a path, a DataFrame, or dicts with `question` and
@@ -113,7 +110,6 @@ def evaluate(
 
     The keywords are the flags of `lsc-eval select`, such as `selectors` and `reference_column`.
     """
-    max_error = checked_max_error(max_error)
     models = open_models(model, model_args, default_path(), confirm_run_unsafe_code)
     options["encoder"] = models.adopt(encoder, executor)
     given = {
@@ -125,7 +121,6 @@ def evaluate(
     results = Results(
         [item for item in contents if isinstance(item, Result)],
         [item for item in contents if isinstance(item, RunInfo)],
-        max_error,
     )
     for run in gather_runs(results.runs, results.questions):
         run.misreads.log(run.title)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from lsc_eval.answers import extract
+from lsc_eval.answers.implied_format import implied_format
 from lsc_eval.answers.tool_calls import ANY_TOOL
 from lsc_eval.api.delivery import selections
 from lsc_eval.api.messages import as_dict
@@ -27,6 +28,7 @@ from lsc_eval.harness.open_models import open_models
 from lsc_eval.inputs.chat import as_response, calls_a_tool
 from lsc_eval.inputs.options import TaskOptions, checked_options
 from lsc_eval.needs.need import RunContext
+from lsc_eval.selectors.auto import DEFAULT_SELECTOR
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ GIVE_A_FORMAT = ": give an answer_format or an answer_pattern."
 
 def select(
     responses: Sequence[Any],
-    method: Method = "sc",
+    method: Method = DEFAULT_SELECTOR,
     answer_format: AnswerFormat | None = None,
     *,
     answer_pattern: str | None = None,
@@ -48,9 +50,10 @@ def select(
 ) -> Selection:
     """Choose among responses, without a model of your own.
 
-    Without a format or a pattern, `auto` compares whole responses. The other selectors read
-    numbers or, where no response holds one, short texts. For the selectors that need your model,
-    use `Consensus.select`. A `schema` or `tools` imply the format `json`. A response is a text,
+    Without a format or a pattern, `auto` votes on answers if most are marked or are bare numbers,
+    and otherwise compares whole responses. The other selectors read numbers or, where no response
+    holds one, short texts. For the selectors that need your model, use `Consensus.select`.
+    A `schema` or `tools` imply the format `json`. A response is a text,
     None, an assistant's message or, under that format, a parsed value.
     """
     options = checked_options(
@@ -66,17 +69,17 @@ def select(
     given = response_set(options.answers.question("0", question), responses, bool(answer_format))
     asked = given.question
     if not (answer_format or answer_pattern or asked.kind == "json"):
-        asked = replace(asked, answer_format=_implied_format(options, given.candidates))
+        asked = replace(asked, answer_format=_format_for(options, given.candidates))
     options = options.updated(answer_format=asked.answer_format)
     run = run_for(asked, options, open_models(), RunContext(frozenset({asked.kind})))
     [result] = run.evaluate([replace(given, question=asked)])
     return only_selection(result, run)
 
 
-def _implied_format(options: TaskOptions, candidates: Sequence[Candidate]) -> AnswerFormat:
+def _format_for(options: TaskOptions, candidates: Sequence[Candidate]) -> AnswerFormat:
     method = check_names(options)[0]
     if method.delegates:
-        return "none"
+        return implied_format(candidates, options.answers.language)
     if "records" in method.needs:
         return "json"
     numeric = Question("0", "", "number", options.answers.language)
@@ -93,7 +96,7 @@ def run_for(
 ) -> Run:
     """A run whose one selector can choose for such a question."""
     run = Run("library", options, models, context, without_answers=GIVE_A_FORMAT, **rest)
-    label, selector = next(iter(run.evaluator.runner.selectors.items()))
+    label, selector = next(iter(run.selectors.items()))
     if not (selector.serves(question.kind) or selector.serves(question.answer_format)):
         raise InputError(f"{label} does not apply here. Give the answer_format that it needs.")
     return run
@@ -129,7 +132,7 @@ def only_selection(result: Result, run: Run) -> Selection:
         )
     count = len(result.answers)
     unread = result.answers.count(None) - sum(one.refused for one in result.candidates)
-    if 2 * unread > count and run.evaluator.runner.selectors[label].votes_on(result.question.kind):
+    if 2 * unread > count and run.selectors[label].votes_on(result.question.kind):
         log.warning(
             "%d of %d responses have no answer %s, so %s.%s",
             *(unread, count, _how_read(result.question)),

@@ -6,10 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lsc_eval.cli import options as o
+from lsc_eval.inputs.option_groups import checked_max_error
 from lsc_eval.reports.export.writer import Export, Format
 
 
+@o.with_options("max_error")
 def export(
+    given: o.Given,
     folder: Annotated[Path, Argument(help="A result folder.")],
     output: Annotated[Path, Option(help="A .jsonl file or, for a table, a .csv file.")],
     format: Annotated[
@@ -19,7 +22,6 @@ def export(
     min_confidence: Annotated[
         float, o.flag("min_confidence", "Only choices with at least this confidence, 0 to 1.")
     ] = 0,
-    max_error: o.MaxError = None,
     calibrator: Annotated[
         Path | None, Option(help="For --max-error: a graded result folder, if not this one.")
     ] = None,
@@ -33,6 +35,7 @@ def export(
 ) -> None:
     """Write a selector's choices as fine-tuning rows, preference pairs or a table."""
     format = format or (Format.table if output.suffix.lower() == ".csv" else Format.chat)
+    max_error = checked_max_error(given.get("max_error"))
     job = Export(
         folder, format, selector, min_confidence, task, system, keep_thinking, max_error, calibrator
     )

@@ -31,7 +31,7 @@ def judge(
     rubrics = load_rubrics(options.judges or ["truth"])
     client = open_judge(options, o.models_from())
     if folder:
-        with result_folder(folder, again=True) as draft:
+        with result_folder(folder) as draft:
             write_folder(draft, judged(folder, client))
     elif check:
         for rubric in rubrics:

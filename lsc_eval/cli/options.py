@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from pydantic.fields import FieldInfo
 from typer import Option
 
-from lsc_eval.analysis.thresholds import checked_max_error
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError
 from lsc_eval.harness.open_models import open_models
@@ -32,14 +31,6 @@ Text = str | None
 Model = Annotated[Text, Option(help="A hub model or a folder; with base_url, the server's name.")]
 ModelArgs = Annotated[str, flag("model_args", "As for lm-eval, such as dtype=bfloat16.")]
 Sweep = Annotated[Text, Option(help="Also select among the first n responses, as in 2,4,6.")]
-MaxError = Annotated[
-    float | None,
-    flag(
-        "max_error",
-        "Abstain so that at most this share of the answers is wrong, as in 0.1.",
-        callback=checked_max_error,
-    ),
-]
 
 
 def with_options(*wanted: type[Strict] | str) -> Callable[[Command], Command]:
@@ -78,6 +69,8 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
             declared = Option(f"--{name}/--no-{name}", help=field.description)
     elif field.annotation in (int, int | None) or name == "index_base":
         kind = int
+    elif field.annotation in (float, float | None):
+        kind = float
     annotation = Annotated[kind | None, declared]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -39,23 +39,17 @@ once = Once()
 
 
 @contextmanager
-def result_folder(
-    folder: Path, max_error: float | None = None, again: bool = False, paper: ForPaper = PLAIN
-) -> Iterator[Path]:
-    """A draft for the caller's results. It gets its reports, and then replaces the folder's.
-
-    Reports that are made `again` keep the folder's `max_error`, unless one is given.
-    """
+def result_folder(folder: Path, paper: ForPaper = PLAIN) -> Iterator[Path]:
+    """A draft for the caller's results. It gets its reports, and then replaces the folder's."""
     with replacing(folder) as draft:
         yield draft
         if not (draft / RUN).exists():
             return
         gc.set_threshold(50_000)  # the imports and reports make many objects, and little garbage
         from lsc_eval.reports.leaderboard import write_reports
-        from lsc_eval.reports.summary_files import earlier_max_error
 
-        max_error = max_error or (earlier_max_error(folder) if again else None)
-        front = write_reports(draft, max_error, paper := paper.and_those_in(folder))
+        paper = paper.and_those_in(folder)
+        front = write_reports(draft, paper)
     _show(front, folder, paper)
 
 

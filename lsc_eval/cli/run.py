@@ -29,6 +29,7 @@ DEMO_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
     *(groups.SamplingOptions, groups.SelectionOptions, groups.QuestionOptions),
     *("question_column", "reference_column", "id_column", "index_base", groups.AnswerOptions),
     *(groups.PromptOptions, groups.PathOptions, groups.ScoringOptions, groups.JudgeOptions),
+    groups.ReportOptions,
 )
 def run(
     given: o.Given,
@@ -38,7 +39,6 @@ def run(
     ] = None,
     seeds: Annotated[o.Text, Option(help="One run for each, as in 11,33,77.")] = None,
     sweep: o.Sweep = None,
-    max_error: o.MaxError = None,
     dry_run: Annotated[
         bool, o.flag("dry_run", "Check everything, say what it would cost, and sample nothing.")
     ] = False,
@@ -55,7 +55,7 @@ def run(
     if dry_run:
         _forecast(context.args, runs, output)
     else:
-        _evaluate(context.args, runs, output, max_error)
+        _evaluate(context.args, runs, output)
 
 
 def demo(
@@ -97,10 +97,7 @@ def _forecast(
 
 
 def _evaluate(
-    arguments: Sequence[str],
-    runs: Sequence[dict[str, Any]],
-    output: Path | None,
-    max_error: float | None = None,
+    arguments: Sequence[str], runs: Sequence[dict[str, Any]], output: Path | None
 ) -> None:
     harness = _harness(arguments, runs)
     named, contents = _named_folder(harness, output), harness.command.contents
@@ -108,7 +105,7 @@ def _evaluate(
         for options in runs:
             harness.run(options, "unused")
         return
-    with given_or_new(named) as folder, result_folder(folder, max_error) as draft:
+    with given_or_new(named) as folder, result_folder(folder) as draft:
         logs = folder / OWN_LOGS / f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}"
         _run_all(harness, runs, logs)
         if contents:

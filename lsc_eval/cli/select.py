@@ -15,7 +15,7 @@ from lsc_eval.inputs import option_groups as groups
 
 @o.with_options(
     *(groups.SelectionOptions, "num_samples", groups.ColumnOptions, groups.AnswerOptions),
-    *(groups.ScoringOptions, "plain_answers", groups.JudgeOptions),
+    *(groups.ScoringOptions, "plain_answers", groups.JudgeOptions, groups.ReportOptions),
 )
 def select(
     given: o.Given,
@@ -32,7 +32,6 @@ def select(
         int | None, Option(min=1, help="Processes. Default: by the input's size and the cores.")
     ] = None,
     sweep: o.Sweep = None,
-    max_error: o.MaxError = None,
     model: o.Model = None,
     model_args: o.ModelArgs = "",
     writer: Annotated[
@@ -53,7 +52,7 @@ def select(
         from lsc_eval.cli.select_on_ray import select_on_ray
 
         others = {"--task": task, "--limit": limit, "--sweep": sweep, "--workers": workers}
-        return select_on_ray(ray, file, given, models, writer, output, max_error, others)
+        return select_on_ray(ray, file, given, models, writer, output, others)
     runs = RecordedRuns(file, given, models, task, limit, writer)
-    with given_or_new(output, "select") as folder, result_folder(folder, max_error) as draft:
+    with given_or_new(output, "select") as folder, result_folder(folder) as draft:
         write_folder(draft, runs.lines(sizes, workers))

@@ -21,14 +21,13 @@ def select_on_ray(
     models: Models,
     writer: str | None,
     output: Path | None,
-    max_error: float | None,
     other_flags: Mapping[str, object],
 ) -> None:
     """`other_flags` are those that only one machine takes."""
     if refused := [flag for flag, value in other_flags.items() if value is not None]:
         raise InputError(f"--ray does not take {' or '.join(refused)}.")
     run = ShardedRun(source, given, models, writer)
-    with given_or_new(output, "select") as folder, result_folder(folder, max_error) as draft:
+    with given_or_new(output, "select") as folder, result_folder(folder) as draft:
         if not output:
             log.info("If this is interrupted, resume it with --output %s", folder)
         with RayCluster.at(address) as cluster:

@@ -12,19 +12,22 @@ from lsc_eval.cli import options as o
 from lsc_eval.core.errors import InputError, require
 from lsc_eval.core.secrets import key_in
 from lsc_eval.harness.open_models import parsed
+from lsc_eval.selectors.auto import DEFAULT_SELECTOR
 from lsc_eval.serving import policy as limits
 
-READERS = ("encoder", "summary_tokens", "allow_base_tokens")
+OF_CONSENSUS = ("encoder", "summary_tokens", "allow_base_tokens", "max_error")
 
 
 @o.with_options(
-    "answer_format", "answer_pattern", "language", "stop_rule", "enable_thinking", *READERS
+    "answer_format", "answer_pattern", "language", "stop_rule", "enable_thinking", *OF_CONSENSUS
 )
 def serve(
     given: o.Given,
     model: o.Model = None,
     model_args: o.ModelArgs = "",
-    selector: Annotated[str, Option(help="The selector that chooses the reply.")] = "auto",
+    selector: Annotated[
+        str, Option(help="The selector that chooses the reply.")
+    ] = DEFAULT_SELECTOR,
     num_samples: Annotated[int, o.flag("num_samples", "N, the samples of a call.", min=1)] = 10,
     host: Annotated[
         str, Option(help=f"An address beyond this machine needs a key in {limits.KEY_VARIABLE}.")
@@ -49,7 +52,6 @@ def serve(
     calibrator_run: Annotated[
         o.Text, o.flag("calibrator_run", "Which run's, where the folder has several.")
     ] = None,
-    max_error: o.MaxError = None,
     record: Annotated[
         Path | None, Option(help="Add each call and its samples to this file, for select.")
     ] = None,
@@ -67,11 +69,11 @@ def serve(
     name = model or arguments.pop("model", None) or arguments.pop("pretrained", None)
     if name is None:
         raise InputError("Give --model NAME, or --model_args base_url=URL,model=NAME.")
-    if max_error and not calibrator:
+    if "max_error" in given and not calibrator:
         raise InputError("--max-error needs --calibrator, a result folder with graded questions.")
     if "enable_thinking" in arguments:
         given.setdefault("enable_thinking", arguments.pop("enable_thinking"))
-    arguments |= {reader: given.pop(reader) for reader in READERS if reader in given}
+    arguments |= {option: given.pop(option) for option in OF_CONSENSUS if option in given}
     most = max(limits.MAX_SAMPLES, num_samples) if max_samples is None else max_samples
     key = key_in(limits.KEY_VARIABLE)
     policy = limits.Policy(
@@ -90,7 +92,7 @@ def serve(
         )
     with bound(host, port, bool(key)) as listener:
         recording = Recording(record) if record else None
-        with closing(Consensus(str(name), selector, max_error=max_error, **arguments)) as consensus:
+        with closing(Consensus(str(name), selector, **arguments)) as consensus:
             server = server_for(create_app(consensus, policy, recording))
             # uvicorn lets calls finish, and then raises the signal again.
             for number in (signal.SIGTERM, signal.SIGINT):

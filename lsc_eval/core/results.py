@@ -151,7 +151,8 @@ class RunInfo:
     `run` names the setting, and ties this to its results. Runs of one `family` differ in N alone.
     `metrics` describes each metric's method, and `judges` names each judged metric's model.
     The first of the `deciding` metrics that a question has says whether a choice is correct.
-    `executor` names what ran the programs, if there were any.
+    `executor` names what ran the programs, if there were any. The reports find a threshold for
+    `max_error`.
     """
 
     run: str
@@ -173,6 +174,7 @@ class RunInfo:
     deciding: list[str]
     unjudged: dict[str, int]
     executor: str | None = None
+    max_error: float | None = None
 
 
 def curve_sizes(count: int) -> list[int]:

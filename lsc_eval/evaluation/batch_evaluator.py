@@ -13,7 +13,12 @@ from lsc_eval.evaluation.backend_warnings import observe
 from lsc_eval.evaluation.identity import RunKeys
 from lsc_eval.evaluation.selector_runner import Chosen, SelectorRunner
 from lsc_eval.evaluation.subsets import Subsampling
-from lsc_eval.inputs.option_groups import JudgeOptions, ScoringOptions, SelectionOptions
+from lsc_eval.inputs.option_groups import (
+    JudgeOptions,
+    ReportOptions,
+    ScoringOptions,
+    SelectionOptions,
+)
 from lsc_eval.needs.grouping import Fit
 from lsc_eval.needs.need import Demands, ModelUse, RunContext
 from lsc_eval.needs.providers import Providers
@@ -39,6 +44,7 @@ class Plan:
     selection: SelectionOptions
     scoring: ScoringOptions
     judging: JudgeOptions
+    reports: ReportOptions
     dataset: str
     dimensions: Mapping[str, Dimension]
     subsampling: Subsampling | None

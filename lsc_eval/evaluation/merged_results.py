@@ -97,8 +97,9 @@ def _sources(path: Path) -> list[Source]:
     return [*logs, *((read_infos(f.parent), partial(read_results, f.parent)) for f in results)]
 
 
-def merged(paths: Sequence[Path]) -> Iterator[Result | RunInfo]:
-    """Where a setting and seed occur twice, the last occurrence is taken."""
+def merged(paths: Sequence[Path], max_error: float | None = None) -> Iterator[Result | RunInfo]:
+    """Where a setting and seed occur twice, the last occurrence is taken. A `max_error` replaces
+    each run's own."""
     sources = [source for path in paths for source in _sources(path)]
     if not sources:
         raise InputError(
@@ -106,6 +107,7 @@ def merged(paths: Sequence[Path]) -> Iterator[Result | RunInfo]:
             "--log_samples output of a task with our selectors. For other logs, use `select`."
         )
     owner = {(i.run, i.seed): (n, i) for n, (infos, _) in enumerate(sources) for i in infos}
-    yield from (info for _, info in owner.values())
+    for _, info in owner.values():
+        yield replace(info, max_error=max_error or info.max_error)
     for number, (_, results) in enumerate(sources):
         yield from (result for result in results() if owner[result.run, result.seed][0] == number)

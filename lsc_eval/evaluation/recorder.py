@@ -65,6 +65,7 @@ class Recorder:
             deciding=evaluator.scoring.deciding,
             unjudged={},
             executor=_name(executor) if executor else None,
+            max_error=plan.reports.max_error,
         )
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from lsc_eval.core.files import read_json
 from lsc_eval.core.results import Result, RunInfo
 from lsc_eval.evaluation import result_json
 from lsc_eval.evaluation.atomic_folder import RUN, restore
+from lsc_eval.inputs.option_groups import checked_max_error
 from lsc_eval.inputs.rows import read_rows
 
 CANDIDATES, SELECTIONS = "candidates.jsonl", "selections.jsonl"
@@ -74,7 +75,17 @@ def read_infos(folder: Path) -> list[RunInfo]:
     with written_by_us(folder / RUN):
         if run["format"] > result_json.FORMAT:
             raise InputError(f"{folder} has format {run['format']}. Upgrade lsc_eval to read it.")
-        return list(map(result_json.read_info, run["parts"]))
+        parts = run["parts"]
+        if not all("max_error" in part for part in parts):
+            parts = [{"max_error": _reported_max_error(folder), **part} for part in parts]
+        return list(map(result_json.read_info, parts))
+
+
+def _reported_max_error(folder: Path) -> float | None:
+    """Earlier releases kept it only in the summary, which may be gone or broken."""
+    with suppress(ValueError, LookupError, TypeError):
+        return checked_max_error(read_json(folder / "summary.json")["abstention"][0]["max_error"])
+    return None
 
 
 def read_results(folder: Path) -> Iterator[Result]:

@@ -72,6 +72,7 @@ class Run:
             selection,
             options.scoring,
             options.judging,
+            options.reports,
             options.questions.kind_of_rows,
             dimensions,
             Subsampling(questions, seed) if has_curves else None,
@@ -80,6 +81,7 @@ class Run:
         models.spending.budget = options.sampling.token_budget
         self.evaluator = BatchEvaluator(plan, models, scorers)
         self.plan, self.key = plan, self.evaluator.keys.run
+        self.max_error = options.reports.max_error
         self.selectors, self.demands = self.evaluator.runner.selectors, [*self.evaluator.demands()]
         self.recorder = Recorder(self.evaluator)
         if options.scoring.require_sandbox and (obstacle := self.recorder.obstacle):

@@ -7,11 +7,13 @@ import json
 import os
 import re
 import warnings
+from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from lsc_eval.answers.number import decimal_mark
+from lsc_eval.core.errors import InputError
 from lsc_eval.core.secrets import KEY_VARIABLE
 from lsc_eval.core.values import AnswerFormat, Question
 from lsc_eval.inputs.json_inputs import from_file, schema_text, tool_request, tools_text
@@ -45,6 +47,12 @@ def _compiles(pattern: str) -> str:
 def _known_language(language: str) -> str:
     decimal_mark(language)
     return language
+
+
+def checked_max_error(max_error: Any) -> float | None:
+    if max_error is not None and not (isinstance(max_error, Real) and 0 < float(max_error) < 1):
+        raise InputError(f"max_error is a share above 0 and below 1, as in 0.1, not {max_error!r}.")
+    return None if max_error is None else float(max_error)
 
 
 def _flag(default: Any, help: str, **limits: Any) -> Any:
@@ -227,6 +235,14 @@ class ScoringOptions(Strict):
     )
     score_all: bool | None = None
     require_sandbox: bool | None = _flag(None, "Never run model-written code outside the sandbox.")
+
+
+class ReportOptions(Strict):
+    """What is promised of the choices. It changes none of them, so it is in no run's key."""
+
+    max_error: Annotated[float | None, BeforeValidator(checked_max_error)] = _flag(
+        None, "Abstain so that at most this share of the answers is wrong, as in 0.1."
+    )
 
 
 class JudgeOptions(Strict):

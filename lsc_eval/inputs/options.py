@@ -24,6 +24,7 @@ class TaskOptions(NamedTuple):
     selection: groups.SelectionOptions
     scoring: groups.ScoringOptions
     judging: groups.JudgeOptions
+    reports: groups.ReportOptions
 
     def values(self, **how: Any) -> dict[str, Any]:
         """By their flat names. `how` goes to pydantic's `model_dump`."""

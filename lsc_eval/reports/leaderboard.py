@@ -34,15 +34,15 @@ LEGEND = (
 )
 
 
-def write_reports(folder: Path, max_error: float | None = None, paper: ForPaper = PLAIN) -> Front:
-    front = _write_figures(folder, max_error, paper)
+def write_reports(folder: Path, paper: ForPaper = PLAIN) -> Front:
+    front = _write_figures(folder, paper)
     write_page(folder, front)
     return front
 
 
-def _write_figures(folder: Path, max_error: float | None, paper: ForPaper) -> Front:
+def _write_figures(folder: Path, paper: ForPaper) -> Front:
     runs = gather_runs(read_infos(folder), read_results(folder))
-    summaries = [Summary(run, max_error) for run in runs]
+    summaries = list(map(Summary, runs))
     everything = findings_of(summaries)
     front = Front(everything, compare_models(everything))
     summary_files.write_summary(folder, summaries, front)

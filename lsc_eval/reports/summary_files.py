@@ -4,7 +4,6 @@ import csv
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,6 @@ from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
 from lsc_eval.analysis.ranking import Ranking
 from lsc_eval.analysis.summary import Summary, tested
-from lsc_eval.analysis.thresholds import checked_max_error
 from lsc_eval.evaluation.result_folder import read_results
 from lsc_eval.needs.program_inputs import solution
 from lsc_eval.reports.comparison_text import comparison_text
@@ -100,14 +98,6 @@ def write_summary(folder: Path, summaries: Sequence[Summary], front: Front) -> N
     with (folder / "summary.csv").open("w", newline="", encoding="utf-8") as stream:
         cells = ([spreadsheet_cell(row.get(name)) for name in COLUMNS] for row in rows)
         csv.writer(stream).writerows([COLUMNS, *cells])
-
-
-def earlier_max_error(folder: Path) -> float | None:
-    """What the folder's reports were last made for. They are derived, so may be gone or broken."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        summary = json.loads((folder / "summary.json").read_bytes())
-        return checked_max_error(summary["abstention"][0]["max_error"])
-    return None
 
 
 def write_programs(folder: Path) -> None:

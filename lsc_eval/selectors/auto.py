@@ -2,6 +2,8 @@
 
 from lsc_eval.selectors.declarations import declare
 
+DEFAULT_SELECTOR = "auto"  # of `select()`, `Consensus` and `serve`
+
 declare(
     "auto",
     "turns to the best selector for each kind of question",

@@ -45,6 +45,7 @@ def _best_reply(choice: Selection, call: Call) -> Served:
     best = select(
         [choice.responses[place] for place in places],
         "auto",
+        "none",
         question=last_question(call.messages),
         support=call.options.get("support", False),
     )

@@ -1,6 +1,7 @@
 """`max_error` from graded rows to reports, exports and calls."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,15 @@ def test_the_rate_changes_no_key_and_a_report_keeps_it(graded, tmp_path, capsys)
     options = {"selectors": "sc,auto", "writer": "fake"}
     plain = lsc_eval.evaluate(graded.parent / "rows.jsonl", **options)
     assert plain.runs[0].run == row["run"] and plain.abstention == []
+
+
+def test_a_rate_that_stands_only_in_the_summary_is_kept(graded, tmp_path):
+    folder = shutil.copytree(graded, tmp_path / "earlier")
+    run = json.loads((folder / "run.json").read_text())
+    assert [part.pop("max_error") for part in run["parts"]] == [0.1]
+    (folder / "run.json").write_text(json.dumps(run))
+    cli("report", folder)
+    assert abstention(folder) == abstention(graded)
 
 
 def test_a_group_counts_once(tmp_path):

@@ -74,7 +74,9 @@ def test_ask_stops_when_the_vote_is_decided():
 
 def test_eight_threads_give_what_one_gives_on_a_real_engine():
     def opened():
-        return Consensus(str(TINY / "model"), summary_tokens=str(Path(TINY, "tokens.safetensors")))
+        return Consensus(
+            str(TINY / "model"), "lsc", summary_tokens=str(Path(TINY, "tokens.safetensors"))
+        )
 
     def asking(consensus):
         return lambda n: consensus.ask(QUESTIONS[n], 3 + n % 2, seed=n % 3, max_tokens=6)

@@ -64,6 +64,7 @@ def test_another_process_gets_the_same_results():
 def test_every_option_either_counts_or_is_known_not_to():
     free = {"selectors", "seed", "token_budget", "curves", "support", "require_sandbox"}
     free |= {name for name in FIELDS if name.startswith("judge_")} - {"judge_all"}
+    free.add("max_error")
     assert FIELDS.keys() - free == COUNTED
 
 
@@ -113,10 +114,10 @@ def test_the_bundled_reader_is_loaded_once_for_the_process():
 
 
 def test_without_a_format_names_are_voted_on_as_text(caplog):
-    choice = lsc_eval.select(["Lyon", "Paris", "Paris"])
+    choice = lsc_eval.select(["Lyon", "Paris", "Paris"], "sc")
     assert (choice.text, choice.confidence) == ("Paris", pytest.approx(2 / 3))
     assert "read as text" in caplog.text
-    assert lsc_eval.select(["dunno", "no idea", "5"]).answer == "5"
+    assert lsc_eval.select(["dunno", "no idea", "5"], "sc").answer == "5"
     assert lsc_eval.select(["Step 1: left", "Step 1: right"] * 2, {"name": "auto"}).used != "sc"
 
 

@@ -349,7 +349,7 @@ def test_all_six_short_tasks_read_the_public_data(tiny, public_data):
 
 
 def test_consensus_asks_and_selects_with_a_real_model():
-    consensus = Consensus(SMOL)
+    consensus = Consensus(SMOL, "lsc")
     agreeing = [
         "The capital of France is Paris.",
         "It is Paris.",

@@ -306,7 +306,7 @@ def test_a_model_and_an_executor_of_ones_own():
         asyncio.run(consensus.ask_async(chat, stop_rule="beta", system="Add.", **options)),
     ]
     assert [choice.votes for choice in asked] == [{"1": 2, "0": 1}] * 3
-    assert Consensus(model).method == "lsc_phrase"
+    assert Consensus(model).method == "auto"
 
     programs = [f"def f(x):\n    return {body}" for body in ("x", "x + 1", "1 + x")]
     question = 'def f(x):\n    """\n    >>> f(1)\n    2\n    """\n'

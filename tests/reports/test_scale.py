@@ -19,14 +19,14 @@ ROWS = [
 PROGRAM = """
 import pathlib, sys
 from lsc_eval.reports.leaderboard import write_reports
-write_reports(pathlib.Path(sys.argv[1]), 0.1)
+write_reports(pathlib.Path(sys.argv[1]))
 slow = {"sklearn", "scipy.stats", "matplotlib.pyplot"} & set(sys.modules)
 assert not slow, slow
 """
 
 
 def test_reports_load_no_slow_library(tmp_path):
-    results = lsc_eval.evaluate(ROWS, selectors="sc", answer_format="number")
+    results = lsc_eval.evaluate(ROWS, selectors="sc", answer_format="number", max_error=0.1)
     write_folder(tmp_path, [*results.questions, *results.runs])
     subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], check=True)
     assert len(list(tmp_path.glob("plots/*.png"))) == 2

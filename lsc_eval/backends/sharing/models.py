@@ -9,7 +9,6 @@ from lsc_eval.backends.models import Models
 from lsc_eval.backends.sharing.model_thread import ModelThread
 from lsc_eval.backends.sharing.queue import ModelQueue
 from lsc_eval.core.protocols import Concurrent, Encoder, Executor
-from lsc_eval.store.scratch import ScratchStore
 from lsc_eval.store.spending import Spending
 
 ATTRIBUTES = ("name", "reasons", "dtype", "codec", "obstacle")
@@ -52,7 +51,7 @@ class CallModels(Models):
         super().__init__(**recipe)
         self.spending, self.progress = Spending(), False
         self._shared, self._parts = shared, dict[int, Any]()
-        self.opened_store = models.store if models.store_path else ScratchStore()
+        self.opened_store = models.store if models.store_path else None
 
     def _part(self, part: object) -> Any:
         if id(part) not in self._parts:

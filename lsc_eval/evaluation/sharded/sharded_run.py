@@ -178,7 +178,11 @@ def _parts(
     """A part's key leaves the other shards out. They sway only how many subsets a curve draws."""
     info, context = run.info(), run.plan.context
     how: list[object] = [info.task, info.model, info.selectors, info.metrics, info.versions]
-    how += [options.values(mode="json"), sorted(context.kinds), context.rewarded]
+    how += [
+        options.values(mode="json", exclude={"max_error"}),
+        sorted(context.kinds),
+        context.rewarded,
+    ]
     starts = accumulate((own.questions for own in surveys.values()), initial=0)
     found = []
     for (shard, own), start in zip(surveys.items(), starts, strict=False):
