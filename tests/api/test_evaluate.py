@@ -65,7 +65,9 @@ def test_bad_input_is_named(rows, options, message):
 def test_every_way_in_gives_equal_selections_from_equal_samples(tmp_path):
     tiny = ROOT / "tests" / "release" / "add66a4"
     model, tokens = str(tiny / "model"), str(tiny / "tokens.safetensors")
-    names, texts = ["sc", "ucs", "modex", "usc", "lsc", "lsc_topk"], ["One?", "Two?", "Three?"]
+    names = ["sc", "ucs", "modex", "usc", "lsc", "lsc_topk"]
+    # The seeds follow the server's port. Among few questions, the first response may win them all.
+    texts = [f"Number {n}?" for n in range(16)]
     data = write_lines(tmp_path / "q.jsonl", [{"question": text} for text in texts])
     common = ("--selectors", ",".join(names), "--summary-tokens", tokens, "--answer-pattern", r"\w")
     with serve(lambda body: f"It is {'xyz'[body['seed'] % 3]}") as (url, _):
@@ -97,7 +99,7 @@ def test_every_way_in_gives_equal_selections_from_equal_samples(tmp_path):
     assert len({index for index, _, _ in ran}) > 1 and selected == ran
     for chosen in (
         [own[name] for own in evaluated for name in names],
-        [asked[name][q] for q in range(3) for name in names],
+        [asked[name][q] for q in range(len(texts)) for name in names],
     ):
         assert [(c.index, c.answer) for c in chosen] == [row[:2] for row in ran]
         assert [c.confidence or 0 for c in chosen] == pytest.approx(
