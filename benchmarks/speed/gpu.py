@@ -24,6 +24,7 @@ from lsc_eval.backends.local.flex import FlexRunner  # noqa: E402
 from lsc_eval.backends.local.network import Network  # noqa: E402
 from lsc_eval.backends.local.rows import BatchRow  # noqa: E402
 from lsc_eval.core.requests import Embedded, Settings  # noqa: E402
+from lsc_eval.core.values import Candidate  # noqa: E402
 
 SIZES = ("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers")
 SIZES += ("num_attention_heads", "num_key_value_heads")
@@ -82,7 +83,8 @@ def against_plain(sampled):
 
 
 def ours():
-    engine = Engine(network, SimpleNamespace(decode=lambda tokens: ""), frozenset(), [])
+    codec = SimpleNamespace(response=lambda *_, **__: Candidate(""))
+    engine = Engine(network, codec, frozenset(), [])
     engine.prepare(cache_bytes=2**22 if device == "cpu" else None, flex=True)
     if not isinstance(engine.runner, FlexRunner):
         sys.exit("FlexAttention failed its check.")

@@ -164,6 +164,12 @@ class Forwarding(Protocol):
         """What it is like under these fields. Raises `InputError` for one that it sets itself."""
 
 
+@runtime_checkable
+class Parsing(Protocol):
+    def with_messages(self, prompt: Prompt, samples: Sequence[Candidate]) -> list[Candidate]:
+        """Its own samples that were stored as bare texts, parsed from their tokens."""
+
+
 class PromptCodec(Protocol):
     def render(self, prompt: Prompt) -> str: ...
 

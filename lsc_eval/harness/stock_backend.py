@@ -62,6 +62,12 @@ class Stock:
                     "This is a chat task. With this back end, pass --apply_chat_template."
                 )
             return self.chat_template(prompt.messages) if prompt.turns else prompt.text
+        hidden = any(map(self.codec.control.fullmatch, thinking.BLOCKS.values()))
+        if prompt.thinking and hidden and not getattr(self.lm, "think_end_token", None):
+            raise InputError(
+                "This model ends its reasoning with a special token, which this back end drops, "
+                f"so the reasoning would be read as the answer. {USE_OURS}"
+            )
         texts = [prompt.text, *(content for _, content in prompt.turns)]
         if control := next(filter(None, map(self.codec.control.search, texts)), None):
             raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from lsc_eval.core.protocols import Generator
+from lsc_eval.core.protocols import Generator, Parsing
 from lsc_eval.core.requests import Job, Queue, Sampled
 from lsc_eval.core.values import Candidate, digest
 from lsc_eval.store.claims import claims_on
@@ -22,7 +22,7 @@ class MissingSamples:
         self, generator: Generator, store: Store, jobs: Sequence[Job], demand: Demand | None
     ) -> None:
         self.store, self.jobs, self.demand = store, list(jobs), demand
-        self.model = generator.name
+        self.generator, self.model = generator, generator.name
         self.prompts = [generator.key(job.prompt) for job in jobs]
         self.keys = [_sample_key(p, job) for p, job in zip(self.prompts, jobs, strict=True)]
         store.name_samples(self.keys, self.model)
@@ -36,7 +36,15 @@ class MissingSamples:
             if job.may_overflow and (reason := generator.too_long(job)):
                 self._failed[key] |= dict.fromkeys(job.numbers, Candidate.failure(reason))
             else:
-                self.waiting += self._missing(index, store.samples(key))
+                self.waiting += self._missing(index, self._stored(index))
+
+    def _stored(self, index: int) -> dict[int, Candidate]:
+        stored, prompt = self.store.samples(self.keys[index]), self.jobs[index].prompt
+        bare = {number: one for number, one in stored.items() if one.message is None}
+        if bare and prompt.conversation and isinstance(self.generator, Parsing):
+            parsed = self.generator.with_messages(prompt, list(bare.values()))
+            stored = stored | dict(zip(bare, parsed, strict=True))
+        return stored
 
     def _missing(self, index: int, finished: Mapping[int, Candidate]) -> list[tuple[int, Job]]:
         job, covered = self.jobs[index], self._covered[self.keys[index]]
@@ -62,7 +70,7 @@ class MissingSamples:
                 yield
 
     def _take_up(self, key: str, index: int, job: Job) -> None:
-        stored = self.store.samples(key)  # another run may have added to them
+        stored = self._stored(index)  # another run may have added to them
         if numbers := tuple(number for number in job.numbers if number not in stored):
             self.waiting.append((index, replace(job, numbers=numbers)))
         if stored:
@@ -84,7 +92,7 @@ class MissingSamples:
 
     def candidates(self, index: int) -> list[Candidate]:
         key = self.keys[index]
-        finished = self._failed[key] | self.store.samples(key)
+        finished = self._failed[key] | self._stored(index)
         return [finished[number] for number in self.jobs[index].numbers]
 
 

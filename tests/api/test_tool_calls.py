@@ -1,19 +1,14 @@
 """Tool calls and schemas, from a server, a chat template and files to a `Selection`."""
 
 import json
-from dataclasses import replace
 from itertools import cycle
-from types import SimpleNamespace
 
 import pytest
 from fake_server import Status, serve
 from fakes import FakeModel
-from jinja2 import Environment
 from support import cli, read_lines
 
 import lsc_eval
-from lsc_eval.backends.local.text import MARK, Codec
-from lsc_eval.core.values import Prompt
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOLS = [{"type": "function", "function": {"name": "weather", "parameters": CITY}}]
@@ -127,45 +122,6 @@ def test_a_schema_goes_to_the_server_or_else_into_the_prompt():
             assert (sent["schema"], sent["strict"]) == (schema, schema != CITY)
         consensus.ask("Q", 1, schema=CITY | {"title": "unknown"})
     assert '"required": ["city"]' in requests[-1]["messages"][0]["content"]
-
-
-PLAIN = "{% for m in messages %}<s>{{ m.role }}:{{ m.content }}CALLS{% endfor %}"
-WITH_TOOLS = "{{ tools }}" + PLAIN.replace(
-    "CALLS", "{% for c in m.tool_calls %}{{ c.function | tojson }}{% endfor %}"
-)
-
-
-def codec(template):
-    def apply(messages, chat_template, **options):
-        return Environment().from_string(chat_template).render(messages=messages, **options)
-
-    tokenizer = SimpleNamespace(
-        added_tokens_decoder={},
-        all_special_tokens=["<s>"],
-        bos_token=None,
-        chat_template=template,
-        get_chat_template=lambda *_, **__: template,
-        apply_chat_template=apply,
-        encode=lambda text, add_special_tokens: [text],
-    )
-    return Codec(tokenizer)
-
-
-def test_a_chat_template_gets_the_tools_or_they_are_refused():
-    asked = [{"role": "developer", "content": "Hi"}, {"role": "user", "content": "Q"}]
-    result = {"role": "tool", "tool_call_id": "id_Rome", "content": "<s>"}
-    turns = Prompt.of([*asked, calling("Rome"), result]).conversation
-    prompt = Prompt(turns, tools=json.dumps({"tools": TOOLS}))
-    text = codec(WITH_TOOLS).render(prompt)
-    assert text.startswith(f"{TOOLS}<s>system:Hi") and '"arguments": {"city": "Rome"}' in text
-    pieces = codec(WITH_TOOLS).encode_prompt(prompt)
-    assert "".join(pieces) == text and MARK not in text and pieces[-3:] == ["<", "s>", ""]
-    for given in (prompt, replace(prompt, tools=None), Prompt(turns[:2], tools=prompt.tools)):
-        with pytest.raises(lsc_eval.InputError, match="no place for tools"):
-            codec(PLAIN).render(given)
-    with pytest.raises(lsc_eval.InputError, match="not write its tool calls as JSON"):
-        codec("{{ tools }}" + PLAIN).render(Prompt(turns[:2], tools=prompt.tools))
-    assert json.dumps(CITY) in codec(PLAIN).render(Prompt(turns[:2], schema=json.dumps(CITY)))
 
 
 def written(path, rows):

@@ -31,6 +31,7 @@ from lsc_eval.backends.vllm.reading import checked_prober
 from lsc_eval.backends.vllm.route import Plugin, Service
 from lsc_eval.backends.vllm.vocabulary import Vocabulary
 from lsc_eval.core.errors import InputError, Unavailable
+from lsc_eval.core.messages import Message
 from lsc_eval.core.protocols import Encoder
 from lsc_eval.core.requests import Job, Passage, Probe, Settings, SummaryTokens
 from lsc_eval.core.values import Candidate, Prompt
@@ -148,8 +149,8 @@ def test_stop_strings_wait_for_the_end_of_thinking_and_an_abort_is_not_stored(fo
     text = "<think>Q: why?</think>Four. Q: and what is three and three?"
     model.engine.script, model.engine.drawn = lambda seed: model.codec.encode(text), 0
     [[candidate]] = sampler.sample([job])
-    assert candidate.text == "<think>Q: why?</think>Four. " and not candidate.cut
-    assert model.engine.drawn == len(candidate.text + "Q:")
+    assert candidate.message == Message("assistant", "Four. ", "Q: why?") and not candidate.cut
+    assert model.engine.drawn == len("<think>Q: why?</think>Four. Q:")
 
 
 def test_samples_outlive_a_failing_probe(folder, monkeypatch):

@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from lsc_eval.answers import thinking
 from lsc_eval.backends.local.engine import BaseEngine, Engine, Suffix
 from lsc_eval.backends.local.network import Network, Unsupported
 from lsc_eval.backends.local.plain import PlainEngine
@@ -107,33 +106,19 @@ class LocalModel:
 
     def _families(self, waiting: Queue) -> Iterator[list[BatchRow]]:
         def family(index: int, job: Job) -> list[BatchRow]:
-            prompt = self._context(job.prompt)
-            opening = thinking.opened_by(self.codec.render(job.prompt))
-            return [
-                BatchRow(index, n, prompt, job.settings, job.seed, opening) for n in job.numbers
-            ]
+            prompt, asked = self._context(job.prompt), self.codec.asked(job.prompt)
+            return [BatchRow(index, n, prompt, job.settings, job.seed, asked) for n in job.numbers]
 
         return (family(*waiting.popleft()) if waiting else [] for _ in repeat(None))
 
     def tokens(
         self, prompt: Prompt, candidates: Sequence[Candidate], own: bool = False
     ) -> list[tuple[int, ...]]:
-        room = self.max_length - PROBE_ROOM - len(self._context(prompt))
-        opening, found = thinking.opened_by(self.codec.render(prompt)), []
-        for number, candidate in enumerate(candidates, 1):
-            tokens = candidate.tokens
-            if tokens is None or not own:
-                tokens = tuple(self.codec.encode(candidate.text.removeprefix(opening)))
-            if len(tokens) > room:
-                start = (prompt.turns[-1][1] if prompt.turns else prompt.text)[:60]
-                limit = self.max_length - PROBE_ROOM
-                raise InputError(
-                    f"The question {start!r} and its response {number} have "
-                    f"{limit - room + len(tokens)} tokens, more than {self.name} can read "
-                    f"({limit})."
-                )
-            found.append(tokens)
-        return found
+        given = [c.tokens if own and c.tokens is not None else c.text for c in candidates]
+        return self.codec.encode_responses(prompt, given, self.max_length - PROBE_ROOM, self.name)
+
+    def with_messages(self, prompt: Prompt, samples: Sequence[Candidate]) -> list[Candidate]:
+        return self.codec.with_messages(prompt, samples)
 
     def rows(self, passage: Passage, job: int = 0, temperature: float = 0) -> list[BatchRow]:
         """Finished responses as the engine's rows."""

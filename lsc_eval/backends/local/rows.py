@@ -1,12 +1,13 @@
 """One sample while it is being written or read. No tensors."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lsc_eval.answers.thinking import stop_position
 from lsc_eval.backends.local.pages import Context
-from lsc_eval.backends.local.text import Codec
+from lsc_eval.backends.local.replies import Asked
+from lsc_eval.backends.local.text import Codec, without_ending
 from lsc_eval.core.requests import Settings
 from lsc_eval.core.values import Array, Candidate, digest
 
@@ -18,7 +19,7 @@ class BatchRow:
     prompt: list[int]
     settings: Settings
     seed: int = 0
-    opening: str = ""  # the thinking tag, where the chat template wrote it
+    asked: Asked = field(default_factory=Asked)
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     result: Candidate | None = None
@@ -44,35 +45,37 @@ class BatchRow:
     def accept(self, token: int, logprob: float, codec: Codec, eos: frozenset[int]) -> None:
         """Add a drawn token, and set `result` if that ends the response."""
         if token in eos:
-            return self._finish(self._text(codec))
+            return self._finish(codec.response(self.tokens, self.asked))
         self.tokens.append(token)
         self.logprobs.append(logprob)
-        if (text := self._before_stop(codec)) is not None:
-            while self.tokens and (self.opening + codec.decode(self.tokens[:-1])).startswith(text):
-                del self.tokens[-1], self.logprobs[-1]
-            self._finish(text)
+        if stopped := self._stopped(codec):
+            self._finish(stopped)
         elif len(self.tokens) == self.settings.max_tokens:
-            self._finish(self._text(codec), cut=True)
+            self._finish(codec.response(self.tokens, self.asked, cut=True))
 
-    def _text(self, codec: Codec) -> str:
-        return self.opening + codec.decode(self.tokens)
-
-    def _before_stop(self, codec: Codec) -> str | None:
+    def _stopped(self, codec: Codec) -> Candidate | None:
+        """The response up to a stop string outside reasoning and calls. Later tokens go."""
         stops = self.settings.stop
         if not stops:
             return None
         # A token holds at least a byte, so a stop string that just ended lies in this tail.
-        tail = codec.decode(self.tokens[-1 - max(len(stop.encode()) for stop in stops) :])
-        if not any(stop in tail for stop in stops):
+        tail = self.tokens[-1 - max(len(stop.encode()) for stop in stops) :]
+        now, before = codec.decode(tail), codec.decode(tail[:-1])
+        if not any(now.rfind(stop) > before.rfind(stop) for stop in stops):
             return None
-        text = self._text(codec)
-        position = stop_position(text, stops)
-        return None if position is None else text[:position]
+        response = codec.response(self.tokens, self.asked)
+        said = response.message.content if response.message else response.text
+        if (position := stop_position(said, stops)) is None:
+            return None
+        surplus, spell = said[position:], codec.tokenizer.decode
+        kept = spell(self.tokens).removesuffix(surplus)
+        while self.tokens and spell(self.tokens[:-1]).startswith(kept):
+            del self.tokens[-1], self.logprobs[-1]
+        return without_ending(response, surplus)
 
-    def _finish(self, text: str, cut: bool = False) -> None:
-        self.result = Candidate(
-            text,
-            cut=cut,
+    def _finish(self, response: Candidate) -> None:
+        self.result = replace(
+            response,
             tokens=tuple(self.tokens),
             logprobs=tuple(self.logprobs),
             probabilities="sampled",

@@ -12,7 +12,15 @@ from lsc_eval.core.protocols import Concurrent, Encoder, Executor
 from lsc_eval.store.spending import Spending
 
 ATTRIBUTES = ("name", "reasons", "dtype", "codec", "obstacle")
-METHODS = ("key", "too_long", "tokens", "summary_tokens", "run_trials", "run_tests")
+METHODS = (
+    "key",
+    "too_long",
+    "tokens",
+    "with_messages",
+    "summary_tokens",
+    "run_trials",
+    "run_tests",
+)
 QUEUED = ("generate", "read")
 
 

@@ -75,12 +75,11 @@ class VllmModel:
         work = Counter[str]()
 
         def family(index: int, job: Job, emit: Emit, replica: int) -> Tasks:
-            context = self.vocabulary.context(job.prompt)
-            opening = self.vocabulary.opening(job.prompt)
+            context, asked = self.vocabulary.context(job.prompt), self.codec.asked(job.prompt)
             readings: dict[tuple[int, ...], asyncio.Task[Reading]] = {}  # equal responses share one
 
             async def sample(number: int) -> None:
-                row = BatchRow(index, number, context, job.settings, job.seed, opening)
+                row = BatchRow(index, number, context, job.settings, job.seed, asked)
                 candidate = await self._write(row, replica)
                 emit(Sampled(index, number, candidate))
                 work["sampled"] += len(row.tokens) + len(context) // len(job.numbers)
@@ -118,6 +117,9 @@ class VllmModel:
     ) -> list[tuple[int, ...]]:
         given = [c.tokens if own and c.tokens is not None else c.text for c in candidates]
         return self.vocabulary.responses(prompt, given)
+
+    def with_messages(self, prompt: Prompt, samples: Sequence[Candidate]) -> list[Candidate]:
+        return self.codec.with_messages(prompt, samples)
 
     def read(
         self, passages: Sequence[Passage], probes: Sequence[Probe], temperature: float | None

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lsc_eval.answers import thinking
 from lsc_eval.backends.local.model import PROBE_ROOM
 from lsc_eval.backends.local.text import Codec
 from lsc_eval.backends.summary.reserved import summary_token_names
@@ -35,9 +34,6 @@ class Vocabulary:
     def context(self, prompt: Prompt) -> list[int]:
         return self.codec.encode_prompt(prompt) or [self.eos]
 
-    def opening(self, prompt: Prompt) -> str:
-        return thinking.opened_by(self.codec.render(prompt))
-
     def room(self, prompt: Prompt) -> int:
         """How many tokens a response to the prompt may have."""
         return self.loaded.max_length - PROBE_ROOM - len(self.context(prompt))
@@ -45,22 +41,8 @@ class Vocabulary:
     def responses(
         self, prompt: Prompt, given: Sequence[str | Sequence[int]]
     ) -> list[tuple[int, ...]]:
-        """Texts or tokens as tokens. One that the model cannot read is refused."""
-        opening, room = self.opening(prompt), self.room(prompt)
-        found = [
-            tuple(self.codec.encode(one.removeprefix(opening)) if isinstance(one, str) else one)
-            for one in given
-        ]
-        for number, tokens in enumerate(found, 1):
-            if len(tokens) > room:
-                start = (prompt.turns[-1][1] if prompt.turns else prompt.text)[:60]
-                limit = self.loaded.max_length - PROBE_ROOM
-                raise InputError(
-                    f"The question {start!r} and its response {number} have "
-                    f"{limit - room + len(tokens)} tokens, more than {self.loaded.name} can read "
-                    f"({limit})."
-                )
-        return found
+        limit = self.loaded.max_length - PROBE_ROOM
+        return self.codec.encode_responses(prompt, given, limit, self.loaded.name)
 
 
 def _spare_ids(loaded: Loaded, template_args: Mapping[str, Any] | None) -> list[int]:
