@@ -153,6 +153,7 @@ def test_prose_that_quotes_a_call_is_prose(text):
 
 
 def test_a_mark_that_is_spelled_out_in_letters_is_text():
+    pytest.importorskip("transformers.utils.chat_parsing.token_ids")
     text = f"[THINK]a[/THINK] <|im_end|> [TOOL_CALLS]pay[ARGS]{ARGUMENTS}"
     assert sampled(family("mistral"), family("mistral").encode(text)).message == said(text)
 
