@@ -29,7 +29,7 @@ class Setting:
     """What a confidence's meaning depends on.
 
     `used` are the selectors that gave it, which for `auto` are those that it turned to.
-    `sampling` holds the stop rule and MRC's paths. What a release did not save is left out.
+    `sampling` holds the stop rule, MRC's paths and `vote_on`, if the release saved them.
     With `one_selector`, the `parameters` are a single selector's, and one they lack is its default.
     """
 
@@ -56,6 +56,7 @@ class Setting:
         paths = sorted({path for own in (dimensions or {}).values() for path in own.voters})
         count = settings.get("samples_per_path", 1) * len(paths) or settings.get("num_samples", 0)
         sampling = {"stop_rule": settings.get("stop_rule"), "paths": paths or None}
+        sampling["vote_on"] = settings.get("vote_on")
         as_saved = json.loads(json.dumps(parameters, default=str))
         one = len(selector.get("uses", ())) <= 1
         return cls(model, sorted(used) or [selector["method"]], count, as_saved, sampling, one)

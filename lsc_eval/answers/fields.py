@@ -1,9 +1,8 @@
 """Comparing JSON values field by field. A field is a leaf: a scalar, or an empty container."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,8 @@ import numpy as np
 from lsc_eval.answers.json_values import called, children, frozen, is_leaf
 from lsc_eval.answers.text import words
 
-MAX_COMPARED = 64  # distinct values, the commonest; the cost grows with their square
+MAX_WORDINGS = 64  # of a field that agrees by degrees: each is compared with the commonest
+MAX_PAIRINGS = 2000**2  # of two lists' unequal items
 
 Place = tuple[str | int, ...]
 """The keys and indices that lead to a part of a value."""
@@ -20,6 +20,20 @@ Place = tuple[str | int, ...]
 def pointer(place: Place) -> str:
     """As a JSON Pointer (RFC 6901)."""
     return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in place)
+
+
+def keys_of(place: Place) -> tuple[str, ...]:
+    """The same for a field in every item of a list."""
+    return tuple(step for step in place if isinstance(step, str))
+
+
+def lies_under(place: Place, named: str, any_index: bool = False) -> bool:
+    """Whether a place is at or below a JSON Pointer, in which `*` is any key or index."""
+    steps, own = named.split("/")[1:], pointer(place).split("/")[1:]
+    return len(steps) <= len(own) and all(
+        step in ("*", spelled) or (any_index and isinstance(given, int) and step.isdigit())
+        for step, spelled, given in zip(steps, own, place, strict=False)
+    )
 
 
 def leaves(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
@@ -38,28 +52,30 @@ def prose_agreement(one: str, other: str) -> float:
 @dataclass(frozen=True)
 class Comparison:
     """Strings at or below the `prose` pointers agree by degrees. In those, `*` is any key, and
-    so is any index, since items are aligned."""
+    so is any index, since items are aligned. `reached` gathers a warning for each limit."""
 
     prose: tuple[str, ...] = ()
+    reached: set[str] = field(default_factory=set, compare=False)
 
-    def _is_prose(self, value: Any, place: Place) -> bool:
-        if not (self.prose and isinstance(value, str)):
-            return False
-        return any(
-            len(steps := named.split("/")[1:]) <= len(place)
-            and all(
-                re.fullmatch(r"\*|\d+", step)
-                if isinstance(own, int)
-                else step in ("*", pointer((own,))[1:])
-                for step, own in zip(steps, place, strict=False)
-            )
-            for named in self.prose
-        )
+    def is_prose(self, value: Any, place: Place) -> bool:
+        named = (lies_under(place, one, any_index=True) for one in self.prose)
+        return isinstance(value, str) and any(named)
+
+    def support(self, texts: Counter[str]) -> dict[str, float]:
+        """For each text, its count and those of the others, as far as they agree with it."""
+        common = texts.most_common(MAX_WORDINGS)
+        if len(texts) > MAX_WORDINGS:
+            self.reached.add(f"Prose was compared with only its {MAX_WORDINGS} commonest wordings.")
+        return {
+            text: own
+            + sum(n * prose_agreement(text, other) for other, n in common if other != text)
+            for text, own in texts.items()
+        }
 
     def matches(self, one: Any, other: Any, place: Place = ()) -> Iterator[tuple[Place, float]]:
         """The fields of `one` that `other` agrees with, and how far."""
         if is_leaf(one) or is_leaf(other):
-            if self._is_prose(one, place) and isinstance(other, str):
+            if self.is_prose(one, place) and isinstance(other, str):
                 yield place, prose_agreement(one, other)
             elif is_leaf(one) and is_leaf(other) and frozen(one) == frozen(other):
                 yield place, 1.0
@@ -91,6 +107,12 @@ class Comparison:
         others = self._holders([other[index] for index in columns], place)
         if not (common := [trait for trait in own if trait in others]):
             return pairs
+        if len(rows) * len(columns) > MAX_PAIRINGS:
+            self.reached.add(
+                f"Two lists passed the limit of {MAX_PAIRINGS:,} pairings of unequal items, so "
+                "only their equal items were paired."
+            )
+            return pairs
         shared = np.zeros((len(rows), len(columns)))
         for trait in common:
             a, b = own[trait], others[trait]
@@ -107,8 +129,8 @@ class Comparison:
         for number, item in enumerate(items):
             seen = Counter[Hashable]()
             for inner, leaf in leaves(item, (*place, 0)):
-                keys = tuple(step for step in inner if isinstance(step, str))
-                said = sorted(set(words(leaf).split())) if self._is_prose(leaf, inner) else []
+                keys = keys_of(inner)
+                said = sorted(set(words(leaf).split())) if self.is_prose(leaf, inner) else []
                 parts: Sequence[Hashable] = said or (frozen(leaf),)
                 for part in parts:
                     seen[trait := (called(item), keys, part)] += 1
@@ -128,29 +150,28 @@ class Comparison:
             kept = {key: own for key, own in holders.items() if _most(own, len(values))}
             return {key: self._field([*own.values()], (*place, key)) for key, own in kept.items()}
         if isinstance(values[0], list):
-            slots = (slot for slot in self._slots(values, place) if _most(slot, len(values)))
+            slots = self.slots(dict(enumerate(values)), place)
+            slots = [slot for slot in slots if _most(slot, len(values))]
             return [self._field([*slot.values()], (*place, 0)) for slot in slots]
         return values[0]
 
     def _field(self, values: Sequence[Any], place: Place) -> Any:
-        texts = Counter(value for value in values if self._is_prose(value, place))
+        texts = Counter(value for value in values if self.is_prose(value, place))
         if 2 * texts.total() <= len(values):
             return self.merged(values, place)
-        common = texts.most_common(MAX_COMPARED)
-        return max(dict(common), key=lambda a: sum(n * prose_agreement(a, b) for b, n in common))
+        support = self.support(texts)
+        return max(support, key=support.__getitem__)
 
-    def _slots(self, lists: Sequence[list[Any]], place: Place) -> list[dict[int, Any]]:
+    def slots(self, lists: Mapping[int, list[Any]], place: Place) -> list[dict[int, Any]]:
         """Items that stand for one another, each by the number of its list."""
         slots: list[dict[int, Any]] = []
-        for number, items in enumerate(lists):
+        for number, items in lists.items():
             partners = self.aligned(items, [next(iter(slot.values())) for slot in slots], place)
             for index, item in enumerate(items):
                 if index in partners:
                     slots[partners[index]][number] = item
                 else:
                     slots.append({number: item})
-            left = len(lists) - number - 1
-            slots = [slot for slot in slots if 2 * (len(slot) + left) >= len(lists)]
         return slots
 
 

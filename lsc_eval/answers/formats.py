@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lsc_eval.answers import choice, expression, json_values, number, records, text, values
+from lsc_eval.answers import choice, expression, json_values, label, number, records, text, values
 from lsc_eval.answers.values import Value
 from lsc_eval.core.values import AnswerFormat, Question, Span
 
@@ -58,6 +58,9 @@ FORMATS: dict[AnswerFormat, Format] = {
         choice.reference,
         passage=choice.last_passage,
         listed=True,
+    ),
+    "label": Format(
+        label.read, label.read, label.read, label.bare, reference=label.read, value=Value
     ),
     "text": Format(
         text.boxed,

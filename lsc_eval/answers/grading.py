@@ -76,7 +76,7 @@ def can_be_answered(reference: str, question: Question, candidates: Sequence[Can
         return False
     if question.answer_pattern is not None:
         return _passes_the_pattern(gold, question, candidates)
-    if kind in ("choice", "json") or worked_answer(text, question):
+    if kind in ("choice", "label", "json") or worked_answer(text, question):
         return True
     if kind == "number":
         return number.bare(text, replace(question, language="en")) == gold

@@ -13,9 +13,9 @@ from lsc_eval.answers.values import Value
 from lsc_eval.core import exact_json
 from lsc_eval.core.values import Span
 
-MAX_CHARACTERS = 256 * 2**10
+MAX_CHARACTERS = 2**20
 MAX_DEPTH = 32
-MAX_LEAVES = 2000
+MAX_LEAVES = 20_000
 MAX_VALUES = 1000  # in the prose of one reply
 SLIGHT, FLAT_LIST, RECORD, FENCED = range(4)
 
@@ -27,6 +27,10 @@ _STRUCTURE = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 _FENCE = re.compile(r"```(?:json\w?\b)?", re.IGNORECASE)
 
 
+class PastLimit(ValueError):
+    """Its message names the limit, and completes "The value is ..."."""
+
+
 class Found(NamedTuple):
     """A value in a text. One that is `fenced` is all of a block of code."""
 
@@ -35,22 +39,26 @@ class Found(NamedTuple):
     fenced: bool = False
 
 
-def loads(text: str, max_leaves: int = MAX_LEAVES) -> Any:
+def loads(text: str) -> Any:
     """Raises ValueError for what is not JSON, or is past a limit."""
-    if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"over the limit of {MAX_CHARACTERS:,} characters")
-    too_deep = ValueError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    _check_length(text)
+    too_deep = PastLimit(f"nested deeper than the limit of {MAX_DEPTH} levels")
     try:
         value = json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise too_deep from None
     level, fields = [value], 0
     for _ in range(MAX_DEPTH + 1):
-        if (fields := fields + sum(map(is_leaf, level))) > max_leaves:
-            raise ValueError(f"over the limit of {max_leaves:,} fields")
+        if (fields := fields + sum(map(is_leaf, level))) > MAX_LEAVES:
+            raise PastLimit(f"over the limit of {MAX_LEAVES:,} fields")
         if not (level := [child for parent in level for _, child in children(parent)]):
             return value
     raise too_deep
+
+
+def _check_length(text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise PastLimit(f"over the limit of {MAX_CHARACTERS:,} characters")
 
 
 def _finite(number: str) -> float:
@@ -121,6 +129,24 @@ def bracketed(text: str, start: int) -> int | None:
         if not depth:
             return token.end()
     return None
+
+
+def outermost(text: str) -> list[Any]:
+    """The text's values. Where the readers would pass over one past a limit, this raises."""
+    _check_length(text)
+    values, at = list[Any](), 0
+    for _ in range(MAX_VALUES + 1):
+        opening = _OPENING.search(text, at)
+        if not opening or (end := bracketed(text, opening.start())) is None:
+            return values or [found.value for found in stated(text)]
+        try:
+            values.append(loads(text[opening.start() : end]))
+        except PastLimit:
+            raise
+        except ValueError:
+            pass  # a broken one reaches no limit
+        at = end
+    raise PastLimit(f"over the limit of {MAX_VALUES:,} separate values")
 
 
 def in_prose(text: str) -> list[Found]:

@@ -29,6 +29,10 @@ def calls_in(response: str, question: Question, message: Message | None = None) 
     return Calls(calls, span, message.content) if all(call.name for call in calls) else None
 
 
+def written(calls: list[Call]) -> str:
+    return json_values.dumps([{"name": call.name, "arguments": call.arguments} for call in calls])
+
+
 def read(
     response: str, question: Question, cut: bool = False, message: Message | None = None
 ) -> Record | None:
@@ -41,9 +45,8 @@ def read(
     if offer and not offer.allows(calls):
         return None
     if found and calls:  # if it was cut, more might have followed
-        value = [{"name": call.name, "arguments": call.arguments} for call in calls]
         whole = not cut and all(isinstance(call.arguments, dict) for call in calls)
-        answer = json_values.dumps(value)
+        answer = written(calls)
         asked_for = offer or not question.schema
         fit = whole and asked_for and json_values.alone(answer)
         return Record(answer, "call", found.span) if fit else None
@@ -64,7 +67,7 @@ def reference(text: str, question: Question) -> str | None:
     """A reference is held to no schema. Its calls may have any shape that a response's can."""
     if question.tools and (found := tool_calls.read(text, Offer({}, False, False, True))):
         if found.calls:
-            return json_values.dumps([{"name": n, "arguments": a} for n, a, _ in found.calls])
+            return written(found.calls)
     return answer(text, Question("", ""))
 
 

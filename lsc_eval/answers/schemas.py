@@ -8,16 +8,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 from lsc_eval.answers import json_values
+from lsc_eval.answers.json_values import PastLimit
 
-MAX_SCHEMA_LEAVES = 20_000
-MAX_STEPS, MAX_NESTING = 100_000, 160  # keywords applied to one value, and inside one another
+MAX_STEPS, MAX_NESTING = 200_000, 160  # keywords applied to one value, and inside one another
 PATTERN_SECONDS = 0.5
 
 _work = threading.local()
-
-
-class _TooCostly(Exception):
-    pass
 
 
 def says_nothing(schema: Any) -> bool:
@@ -30,10 +26,11 @@ def says_nothing(schema: Any) -> bool:
 
 def check(schema: str) -> None:
     """Raises ValueError, with the cause, unless values can be checked against the schema."""
+    _validator(schema)
     try:
         for probe in (None, dict[str, Any]()):
-            _is_valid(probe, schema)
-    except _TooCostly:
+            is_valid(probe, schema)
+    except PastLimit:
         raise ValueError("its references lead round in a circle, or branch too often") from None
 
 
@@ -49,12 +46,15 @@ def usable(schema: str) -> bool:
 def fits(value: Any, schema: str | None) -> bool:
     """A value that cannot be checked within the limits does not fit."""
     try:
-        return schema is None or _is_valid(value, schema)
-    except _TooCostly:
+        return is_valid(value, schema)
+    except PastLimit:
         return False
 
 
-def _is_valid(value: Any, schema: str) -> bool:
+def is_valid(value: Any, schema: str | None) -> bool:
+    """Raises PastLimit where the check takes too much work."""
+    if schema is None:
+        return True
     validator, _work.steps, _work.nesting = _validator(schema), 0, 0
     return bool(validator.is_valid(value))
 
@@ -65,7 +65,7 @@ def _validator(text: str) -> Any:
     from referencing import Registry
     from referencing.jsonschema import DRAFT202012, specification_with
 
-    schema = json_values.loads(text, MAX_SCHEMA_LEAVES)
+    schema = json_values.loads(text)
     if not isinstance(schema, dict):
         raise ValueError("a schema is a JSON object")
     dialect = str(schema.pop("$schema", ""))
@@ -125,6 +125,7 @@ def _bounded(kind: Any) -> Any:
     from jsonschema.validators import extend
 
     keywords = {**kind.VALIDATORS, "pattern": _pattern, "multipleOf": _multiple_of}
+    keywords["uniqueItems"] = _unique_items
     return extend(kind, {name: _counted(keyword) for name, keyword in keywords.items()})
 
 
@@ -132,7 +133,10 @@ def _counted(keyword: Callable[..., Any]) -> Callable[..., list[Any]]:
     def apply(*arguments: Any) -> list[Any]:
         _work.steps, _work.nesting = _work.steps + 1, _work.nesting + 1
         if _work.steps > MAX_STEPS or _work.nesting > MAX_NESTING:
-            raise _TooCostly
+            raise PastLimit(
+                f"over the limit of {MAX_STEPS:,} steps, or {MAX_NESTING} nested ones, for a "
+                "check against the schema"
+            )
         first = next(iter(keyword(*arguments) or ()), None)
         _work.nesting -= 1
         return [] if first is None else [first]
@@ -148,7 +152,16 @@ def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[
         if isinstance(value, str) and not regex.search(pattern, value, timeout=PATTERN_SECONDS):
             yield ValidationError("no match")
     except TimeoutError:
-        raise _TooCostly from None
+        limit = f"over the limit of {PATTERN_SECONDS} seconds for a check against a pattern"
+        raise PastLimit(limit) from None
+
+
+def _unique_items(validator: Any, wanted: bool, value: Any, schema: Any) -> Iterator[Any]:
+    """By hashes: jsonschema compares every pair of objects."""
+    from jsonschema import ValidationError
+
+    if wanted and isinstance(value, list) and len(set(map(json_values.frozen, value))) < len(value):
+        yield ValidationError("an item is repeated")
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[Any]:

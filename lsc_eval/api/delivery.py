@@ -28,6 +28,7 @@ def selections(result: Result) -> dict[str, Selection]:
             usage=_usage(candidates),
             fields=dict(choice.fields),
             merged=choice.merged,
+            warnings=tuple(choice.warnings),
             claims=list(choice.claims),
             answers=list(result.answers),
             candidates=candidates,

@@ -31,6 +31,8 @@ def vote_reward(
     language: str = "en",
     schema: Any = None,
     tools: Any = None,
+    vote_on: Sequence[str] | None = None,
+    choices: Sequence[str] | None = None,
     num_generations: int | None = None,
 ) -> "VoteReward":
     """A reward function: 1 for a completion with its prompt's majority answer (TTRL, arXiv
@@ -44,6 +46,8 @@ def vote_reward(
         language=language,
         schema=schema,
         tools=tools,
+        vote_on=vote_on,
+        choices=choices,
         metrics=[],
     )
     kind = options.answers.question("0", "").kind

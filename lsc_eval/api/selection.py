@@ -46,6 +46,8 @@ def select(
     question: str = "",
     schema: Any = None,
     tools: Any = None,
+    vote_on: Sequence[str] | None = None,
+    choices: Sequence[str] | None = None,
     support: bool = False,
 ) -> Selection:
     """Choose among responses, without a model of your own.
@@ -53,8 +55,8 @@ def select(
     Without a format or a pattern, `auto` votes on answers if most are marked or are bare numbers,
     and otherwise compares whole responses. The other selectors read numbers or, where no response
     holds one, short texts. For the selectors that need your model, use `Consensus.select`.
-    A `schema` or `tools` imply the format `json`. A response is a text,
-    None, an assistant's message or, under that format, a parsed value.
+    A `schema`, `tools` or `vote_on` imply the format `json`, and `choices` imply `label`.
+    A response is a text, None, an assistant's message or, under `json`, a parsed value.
     """
     options = checked_options(
         selectors=[method],
@@ -64,11 +66,13 @@ def select(
         metrics=[],
         schema=schema,
         tools=tools,
+        vote_on=vote_on,
+        choices=choices,
         support=support,
     )
     given = response_set(options.answers.question("0", question), responses, bool(answer_format))
     asked = given.question
-    if not (answer_format or answer_pattern or asked.kind == "json"):
+    if not (answer_format or asked.has_short_answer):
         asked = replace(asked, answer_format=_format_for(options, given.candidates))
     options = options.updated(answer_format=asked.answer_format)
     run = run_for(asked, options, open_models(), RunContext(frozenset({asked.kind})))
@@ -107,7 +111,7 @@ def response_set(question: Question, responses: Iterable[Any], has_format: bool)
     given = [] if isinstance(responses, str | Mapping) else list(map(as_dict, responses))
     if any(map(calls_a_tool, given)):
         question = replace(question, tools=question.tools or ANY_TOOL)
-        if not (has_format or question.answer_pattern):
+        if not (has_format or question.answer_pattern or question.choices):
             question = replace(question, answer_format="json")
     said = ["" if one is None else as_response(one, question.kind == "json") for one in given]
     if not said or not all(isinstance(one, str | Message) for one in said):
@@ -130,8 +134,10 @@ def only_selection(result: Result, run: Run) -> Selection:
         raise BackendError(
             message, chosen.status, reason.removesuffix(f" (status {chosen.status})")
         )
+    for warning in selection.warnings:
+        log.warning("%s", warning)
     count = len(result.answers)
-    unread = result.answers.count(None) - sum(one.refused for one in result.candidates)
+    unread = result.classes.count(None)
     if 2 * unread > count and run.selectors[label].votes_on(result.question.kind):
         log.warning(
             "%d of %d responses have no answer %s, so %s.%s",
@@ -145,6 +151,8 @@ def only_selection(result: Result, run: Run) -> Selection:
 def _how_read(question: Question) -> str:
     if question.answer_pattern:
         return f"that matches {question.answer_pattern!r}"
+    if question.answer_format == "label":
+        return "that is exactly one of the choices"
     if question.schema or question.tools:
         return "that fits the " + ("tools" if question.tools else "schema")
     return f"in the format {question.answer_format}"

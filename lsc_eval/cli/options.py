@@ -19,7 +19,7 @@ Command = Callable[..., None]
 Given = dict[str, Any]
 """The task options whose flags were given."""
 
-REPEATED = ("response_column",)
+REPEATED = ("response_column", "vote_on")
 
 
 def flag(name: str, help: str, **rest: Any) -> Any:

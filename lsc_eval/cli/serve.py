@@ -19,7 +19,13 @@ OF_CONSENSUS = ("encoder", "summary_tokens", "allow_base_tokens", "max_error")
 
 
 @o.with_options(
-    "answer_format", "answer_pattern", "language", "stop_rule", "enable_thinking", *OF_CONSENSUS
+    "answer_format",
+    "answer_pattern",
+    "language",
+    "vote_on",
+    "stop_rule",
+    "enable_thinking",
+    *OF_CONSENSUS,
 )
 def serve(
     given: o.Given,

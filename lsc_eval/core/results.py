@@ -18,6 +18,7 @@ Picks = Mapping[int, Sequence[int]]
 
 REFUSAL = "(refusal)"  # in `votes`
 DECIDING = ("exact_match", "pass@1")
+WARNED = "warned: "  # opens the name of a count of the questions that got one warning
 OWN_FILTERS = "answers_by_filters"  # a run's setting: an lm-eval task's filters found the answers
 
 
@@ -26,7 +27,7 @@ class Choice:
     """One selector's choice for one question. Without an `index`, it does not apply there.
 
     `among` are the responses that it could choose from, where a question has several paths.
-    `used` names the selector that `auto` turned to. The last three are a `Selection`'s.
+    `used` names the selector that `auto` turned to. The last four are a `Selection`'s.
     """
 
     selector: str
@@ -42,6 +43,7 @@ class Choice:
     scores: tuple[float, ...] = field(default=(), compare=False, repr=False)
     fields: Mapping[str, float] = field(default_factory=dict)
     merged: Any = None
+    warnings: Sequence[str] = ()
     claims: Sequence[Claim] = ()
 
 

@@ -14,7 +14,7 @@ from lsc_eval.core.exact_json import readable
 from lsc_eval.core.messages import Message, key_fields
 
 Array = NDArray[Any]
-AnswerFormat = Literal["number", "math", "choice", "text", "json", "code", "none"]
+AnswerFormat = Literal["number", "math", "choice", "label", "text", "json", "code", "none"]
 ANSWERED = ("short", "json")
 """The kinds of question whose responses have an answer to vote on."""
 AnswerReader = Callable[[str], str | None]
@@ -94,7 +94,7 @@ class Question:
     `stem` is the question as the data has it, before a prompt's template. `history` holds the
     messages that came before it in a conversation. A `reader` finds answers in place of a format.
     `schema` is a JSON Schema as text. `tools` is the JSON of a request's `tools`, with any
-    `tool_choice` and `parallel_tool_calls`.
+    `tool_choice` and `parallel_tool_calls`. `vote_on` names the JSON fields that decide.
     """
 
     id: str
@@ -110,6 +110,7 @@ class Question:
     reader: AnswerReader | None = field(default=None, compare=False, repr=False)
     schema: str | None = None
     tools: str | None = None
+    vote_on: tuple[str, ...] = ()
 
     @property
     def has_short_answer(self) -> bool:
@@ -262,6 +263,7 @@ class Selection:
     tool_calls: list[dict[str, Any]] = field(default_factory=list, compare=False, repr=False)
     value: Any = field(default=None, compare=False, repr=False)
     fields: dict[str, float] = field(default_factory=dict, compare=False, repr=False)
+    warnings: tuple[str, ...] = field(default=(), compare=False, repr=False)
     merged: Any = field(default=None, compare=False, repr=False)
     claims: list[Claim] = field(default_factory=list, compare=False, repr=False)
     answers: list[str | None] = field(default_factory=list, compare=False, repr=False)

@@ -13,7 +13,7 @@ COUNTED = frozenset(
         *("source", "data", "dataset", "max_questions", "keep_choice_order", "plain_answers"),
         *("question_column", "response_column", "reference_column", "id_column", "batch_input"),
         *("index_base", "answer_format", "answer_pattern", "language"),
-        *("schema", "tools", "tool_choice", "parallel_tool_calls"),
+        *("schema", "tools", "tool_choice", "parallel_tool_calls", "vote_on", "choices"),
         *("chat", "enable_thinking", "system", "prompt", "exemplars"),
         *("question_label", "answer_label", "num_samples", "samples_per_path"),
         *("variations", "orders", "languages", "vote_languages", "rewriting"),

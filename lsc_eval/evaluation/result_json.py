@@ -50,6 +50,7 @@ def candidates_line(result: Result) -> Json:
         "entry_point": question.entry_point,
         "schema": question.schema,
         "tools": question.tools,
+        "vote_on": list(question.vote_on),
         "stem": question.stem != question.text and question.stem,
         "paths": [c.path for c in candidates if c.path],
         "languages": [c.language for c in candidates if c.path],
@@ -78,7 +79,7 @@ def candidates_line(result: Result) -> Json:
 
 def selection_lines(result: Result) -> list[Json]:
     always = ("selector", "index", "answer", "confidence", "correct", "metrics", "samples_used")
-    rare = ("among", "fallback", "used", "fields")
+    rare = ("among", "fallback", "used", "fields", "warnings")
     return [
         _identity(result)
         | {name: getattr(choice, name) for name in always}
@@ -103,6 +104,7 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         stem=line.get("stem", line["question"]),
         schema=line.get("schema"),
         tools=line.get("tools"),
+        vote_on=tuple(line.get("vote_on", ())),
     )
     aliases, labels, wrong = (tuple(line.get(k, ())) for k in ("aliases", "correct", "wrong"))
     columns = {field: line.get(key, absent) for key, field in _OPTIONAL_COLUMNS.items()}
@@ -132,6 +134,7 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
 
 def _read_choice(row: Mapping[str, Any]) -> Choice:
     known = {name: value for name, value in row.items() if name in Choice.__dataclass_fields__}
+    known["warnings"] = tuple(row.get("warnings", ()))
     known["claims"] = tuple(Claim(**claim) for claim in row.get("claims", ()))
     return Choice(**known)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lsc_eval.core.errors import InputError, Unavailable
-from lsc_eval.core.results import Choice, Dimension, Similarities
+from lsc_eval.core.results import WARNED, Choice, Dimension, Similarities
 from lsc_eval.core.tally import Tally
 from lsc_eval.evaluation.bound_selector import BoundSelector
 from lsc_eval.evaluation.subsets import Picker
@@ -53,7 +53,10 @@ class SelectorRunner:
         self.encoder_pass.count_trained_on(pools, tally)
         pools = self.encoder_pass.attach(pools, tally)
         by_selector = [self._choose(one, pools, tally) for one in self.selectors.values()]
-        return list(zip(*by_selector, strict=True))
+        by_pool = list(zip(*by_selector, strict=True))
+        for own in by_pool:
+            tally.counts.update({WARNED + said for one in own for said in one.choice.warnings})
+        return by_pool
 
     def _choose(self, selector: BoundSelector, pools: list[Pool], tally: Tally) -> list[Chosen]:
         if selector.delegates is None:
@@ -87,9 +90,13 @@ class SelectorRunner:
             confidence = selection.confidence
             if confidence is not None:  # the failed samples that it was not shown count in N
                 confidence *= len(shown[number]) / len(voters)
+            evidence = field_evidence(pools[number], index, voters, prose)
+            evidence["warnings"] = tuple(
+                sorted({*selection.warnings, *evidence.get("warnings", ())})
+            )
             choice = replace(
                 choice,
-                **field_evidence(pools[number], index, voters, prose),
+                **evidence,
                 index=index,
                 answer=selection.answer,
                 confidence=confidence,

@@ -27,7 +27,7 @@ def from_file(given: Any) -> Any:
 def _loaded(given: Any) -> Any:
     try:
         text = given if isinstance(given, str) else json.dumps(given)
-        return json_values.loads(text, schemas.MAX_SCHEMA_LEAVES)
+        return json_values.loads(text)
     except (TypeError, RecursionError, json.JSONDecodeError) as error:
         raise ValueError(f"not valid JSON ({error})") from None
 

@@ -16,7 +16,14 @@ from lsc_eval.inputs.cells import is_blank, without_point_zero, written_list
 from lsc_eval.inputs.chat import as_response, last_question, recorded_message
 from lsc_eval.inputs.indices import option_index
 from lsc_eval.inputs.json_inputs import row_tools, schema_text
-from lsc_eval.inputs.option_groups import MAX_RESPONSES, AnswerOptions, Language, Pattern
+from lsc_eval.inputs.option_groups import (
+    MAX_RESPONSES,
+    AnswerOptions,
+    Language,
+    Pattern,
+    Pointers,
+    answerable,
+)
 
 MAX_CHARACTERS = 2 * 2**20  # in one response
 _DECIMAL_COMMA = re.compile(r"\s*[-+−]?(?:\d+|\d{1,3}(?:[.\s]\d{3})+),\d+(?:[eE][-+]?\d+)?\s*")
@@ -96,11 +103,11 @@ Reward = Annotated[FiniteFloat | None, BeforeValidator(_with_a_point)]
 
 def with_json_as_text(row: dict[str, Any], defaults: AnswerOptions) -> dict[str, Any]:
     """Under the format `json`, a reference or a response may be a value. Under any other,
-    `schema` and `tools` are columns like any of the user's own."""
+    `schema`, `tools` and `vote_on` are columns like any of the user's own."""
     own = row.get("answer_format")
     implied = defaults.answer_format == "json" and (defaults.schema or defaults.tools)
     if not implied and (defaults.answer_format if is_blank(own) else own) != "json":
-        return row | {"schema": None, "tools": None}
+        return row | {"schema": None, "tools": None, "vote_on": None}
 
     texts = {"answer_format": "json", "reference": _json_text(row.get("reference"))}
     if isinstance(row.get("aliases"), list):
@@ -139,21 +146,24 @@ class QuestionLine(_Line):
     entry_point: Annotated[str | None, Blank] = None
     schema: Annotated[str | None, BeforeValidator(schema_text), Blank] = None  # type: ignore[assignment]
     tools: Annotated[str | None, BeforeValidator(row_tools), Blank] = None
+    vote_on: Annotated[Pointers, Blank] = None
 
     def as_question(self, id: str, defaults: AnswerOptions, text: str | None = None) -> Question:
-        return Question(
+        question = Question(
             id=id,
             text=self.question if text is None else text,
             answer_format=self.answer_format or defaults.answer_format,
             language=self.language or defaults.language,
             answer_pattern=self.answer_pattern or defaults.answer_pattern,
             group=self.group,
-            choices=tuple(self.choices),
+            choices=tuple(self.choices or defaults.choices or ()),
             entry_point=self.entry_point,
             stem=self.question,
             schema=defaults.schema or self.schema,
             tools=defaults.tool_request or self.tools,
+            vote_on=tuple(defaults.vote_on or self.vote_on or ()),
         )
+        return answerable(question)
 
     def as_reference(self, where: str, question: Question, check: bool = True) -> Reference:
         texts = self.reference

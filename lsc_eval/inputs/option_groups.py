@@ -7,11 +7,13 @@ import json
 import os
 import re
 import warnings
+from dataclasses import replace
 from numbers import Real
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from lsc_eval.answers.label import spelled
 from lsc_eval.answers.number import decimal_mark
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.secrets import KEY_VARIABLE
@@ -19,6 +21,7 @@ from lsc_eval.core.values import AnswerFormat, Question
 from lsc_eval.inputs.json_inputs import from_file, schema_text, tool_request, tools_text
 
 MAX_RESPONSES = 4096
+MAX_POINTERS, MAX_CHOICES = 100, 1000
 THINKING_TOKENS = 16384
 MGSM_LANGUAGES = ("en", "bn", "de", "es", "fr", "ja", "ru", "sw", "te", "th", "zh")
 
@@ -55,6 +58,28 @@ def checked_max_error(max_error: Any) -> float | None:
     return None if max_error is None else float(max_error)
 
 
+def _pointers(given: Any) -> Any:
+    """A text may hold several, separated by commas."""
+    listed = [given] if isinstance(given, str) else given
+    if not isinstance(listed, list | tuple) or not all(isinstance(one, str) for one in listed):
+        return given
+    pointers = [part for one in listed for part in re.split(r",\s*(?=/)", one)]
+    for pointer in pointers:
+        if pointer and not pointer.startswith("/"):
+            raise ValueError(f"a JSON Pointer starts with a slash, as in '/{pointer:.60}'")
+    return sorted(set(pointers)) or None
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    spellings = list(map(spelled, labels))
+    if not all(spellings):
+        raise ValueError("a label is blank")
+    for label, spelling in zip(labels, spellings, strict=True):
+        if (first := labels[spellings.index(spelling)]) != label:
+            raise ValueError(f"{first!r} and {label!r} would be read as the same label")
+    return labels
+
+
 def _flag(default: Any, help: str, **limits: Any) -> Any:
     return Field(default, description=help, **limits)
 
@@ -63,6 +88,15 @@ Names = Annotated[list[str], BeforeValidator(_split)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_from_json)]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Language = Annotated[str, AfterValidator(_known_language)]
+Pointers = Annotated[
+    Annotated[list[str], Field(max_length=MAX_POINTERS)] | None, BeforeValidator(_pointers)
+]
+Labels = Annotated[
+    list[Annotated[str, Field(max_length=1000)]],
+    BeforeValidator(_split),
+    Field(min_length=1, max_length=MAX_CHOICES),
+    AfterValidator(_distinct),
+]
 Schema = Annotated[str | None, BeforeValidator(lambda given: schema_text(from_file(given)))]
 Tools = Annotated[str | None, BeforeValidator(lambda given: tools_text(from_file(given)))]
 
@@ -180,13 +214,17 @@ class SamplingOptions(Strict):
 class AnswerOptions(Strict):
     """How an answer is read from a response."""
 
-    answer_format: AnswerFormat = _flag("none", "number, math, choice, text, json, code or none.")
+    answer_format: AnswerFormat = _flag(
+        "none", "number, math, choice, label, text, json, code or none."
+    )
     answer_pattern: Pattern | None = _flag(None, "A regular expression; its last match counts.")
     language: Language = _flag("en", "The responses' language, for their numbers.")
     schema: Schema = _flag(None, "A JSON Schema's file, which answers must fit.")  # type: ignore[assignment]
     tools: Tools = _flag(None, "A JSON file of the tools that may be called.")
     tool_choice: str | dict[str, Any] | None = _flag(None, "auto, none, required or a tool.")
     parallel_tool_calls: bool | None = None
+    vote_on: Pointers = _flag(None, "The JSON fields that decide, as in /label,/lines/*/sku.")
+    choices: Labels | None = None
 
     @model_validator(mode="after")
     def _implied_format(self) -> Self:
@@ -194,6 +232,16 @@ class AnswerOptions(Strict):
             if self.answer_format not in ("none", "json"):
                 raise ValueError("a schema or tools go only with the answer_format json")
             self.answer_format = "json"
+        if self.vote_on:
+            if self.answer_format not in ("none", "json"):
+                raise ValueError("vote_on goes only with the answer_format json")
+            self.answer_format = "json"
+        if self.choices and self.answer_format != "choice":
+            if self.answer_format == "json":
+                raise ValueError("choices do not go with JSON. Give the schema's field an enum")
+            if self.answer_format not in ("none", "text", "label"):
+                raise ValueError(f"choices do not go with the answer_format {self.answer_format}")
+            self.answer_format = "label"
         return self
 
     @property
@@ -206,8 +254,18 @@ class AnswerOptions(Strict):
         return bool(self.model_fields_set & {"answer_format", "answer_pattern"})
 
     def question(self, id: str, text: str) -> Question:
-        how = self.answer_format, self.language, self.answer_pattern
-        return Question(id, text, *how, schema=self.schema, tools=self.tool_request)
+        asked = Question(id, text, self.answer_format, self.language, self.answer_pattern)
+        choices, vote_on = tuple(self.choices or ()), tuple(self.vote_on or ())
+        tools = self.tool_request
+        return answerable(
+            replace(asked, choices=choices, schema=self.schema, tools=tools, vote_on=vote_on)
+        )
+
+
+def answerable(question: Question) -> Question:
+    if question.answer_format == "label" and not question.choices:
+        raise InputError("The answer_format label needs choices, the labels to choose from.")
+    return question
 
 
 class SelectionOptions(Strict):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from lsc_eval.analysis.runs import ScoredRun
+from lsc_eval.core.results import WARNED
 from lsc_eval.reports.wording import listed
 
 MARK = "⚠ "  # a run's note starts with it if it is a warning
@@ -42,6 +43,9 @@ def _of_run(run: ScoredRun) -> Iterator[str]:
                 )
             else:
                 yield f"{judge} both chose for {label} and judged {metric}, which may favour it."
+    for name, count in sorted(run.counts.items()):
+        if name.startswith(WARNED):
+            yield f"{name.removeprefix(WARNED)} Questions with this warning: {count:,}."
     yield from (misread.message for misread in run.misreads)
     yield from (note.removeprefix(MARK) for note in notes(run) if note.startswith(MARK))
 

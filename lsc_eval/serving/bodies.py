@@ -39,7 +39,11 @@ class _Closed(BaseModel):
 
 
 class _Selecting(_Closed):
-    answer_format: Literal["number", "math", "choice", "text", "json", "none"] | None = None
+    answer_format: Literal["number", "math", "choice", "label", "text", "json", "none"] | None = (
+        None
+    )
+    choices: list[str] | None = None
+    vote_on: list[str] | None = None
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}([-_][A-Za-z]{2,4})?$")
     support: bool | None = None
 
@@ -82,8 +86,10 @@ class _Body(_Closed):
             given["schema"] = format.model_dump(exclude_none=True)
         given = {k: v for k, v in (given | dict(own or ())).items() if v is not None}
         defaults = dict(policy.options)
-        if "answer_format" in given or _is_structured(given):
+        if {"answer_format", "choices", "vote_on"} & set(given) or _is_structured(given):
             defaults = {k: v for k, v in defaults.items() if not k.startswith("answer_")}
+        if "choices" in given or given.get("answer_format", "json") != "json":
+            defaults.pop("vote_on", None)
         return defaults | given
 
 

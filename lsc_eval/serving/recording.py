@@ -12,7 +12,7 @@ from lsc_eval.serving.bodies import Call, Json
 
 log = logging.getLogger(__name__)
 
-READING = ("answer_format", "answer_pattern", "language", "schema")
+READING = ("answer_format", "answer_pattern", "language", "schema", "vote_on", "choices")
 OFFER = ("tools", "tool_choice", "parallel_tool_calls")
 
 
@@ -41,7 +41,9 @@ def _row(call: Call, choice: Selection, reply: Json) -> Json:
     options, candidates = call.options, choice.candidates
     row = {"id": reply["id"], "question": last_question(call.messages)}
     row |= {"answer_format": "none"} | {name: options[name] for name in READING if name in options}
-    if call.is_structured or choice.tool_calls:
+    if "choices" in options and row["answer_format"] != "choice":
+        row["answer_format"] = "label"
+    if call.is_structured or choice.tool_calls or options.get("vote_on"):
         row["answer_format"] = "json"
     if "tools" in options or choice.tool_calls:
         row["tools"] = {name: options[name] for name in OFFER if name in options}

@@ -52,7 +52,8 @@ def _message(choice: Selection, call: Call) -> Json:
         return choice.message
     if choice.answer is None and not choice.cut:
         asked = " or ".join(name for name in ("tools", "schema") if name in call.options)
-        return _refusal(f"None of the {len(choice.responses)} samples fits the {asked}.")
+        misfit = f"None of the {len(choice.responses)} samples fits the {asked}."
+        return _refusal(" ".join(choice.warnings) or misfit)
     content = choice.message.get("content")
     is_bare = isinstance(content, str) and json_values.alone(content)
     if choice.answer is not None and "schema" in call.options and not is_bare:
@@ -70,6 +71,7 @@ def _evidence(served: Served, selector: str) -> Json:
         "reply_confidence": served.reply_confidence,
         "fields": choice.fields or None,
         "merged": choice.merged,
+        "warnings": list(choice.warnings) or None,
         "claims": list(map(asdict, choice.claims)) or None,
     }
     return {

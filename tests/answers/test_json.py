@@ -67,9 +67,9 @@ def select(values, method="auto", **options):
         ("[" * 33 + "1" + "]" * 33, None),
         ("[" * 100_000 + "]" * 100_000, None),
         ('{"' * 100_000, None),
-        (json.dumps([0] * 2001), None),
+        (json.dumps([0] * 20_001), None),
         ("[1] " * 1001, None),
-        (json.dumps("a" * 2**18), None),
+        (json.dumps("a" * 2**20), None),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -152,7 +152,7 @@ def test_key_order_splits_no_vote():
 def test_fields_finds_the_nearest_and_merged_what_none_said():
     values = [{"a": 0, "b": 1, "c": 1}, {"a": 1, "b": 0, "c": 1}, {"a": 1, "b": 1, "c": 0}]
     choice = select([{"a": 7, "b": 8, "c": 9, "d/~": 1}, "no JSON", *values])
-    assert choice.index == 2 and choice.scores == pytest.approx([0, 0, *[2 / 3 / 4] * 3])
+    assert choice.index == 2 and choice.scores == (1, 0, 1, 1, 1)
     assert choice.fields == {"/a": 0.2, "/b": 0.4, "/c": 0.4} and choice.confidence == 0.2
     assert choice.merged == {"a": 1, "b": 1, "c": 1}
     assert select(values, schema={"not": {"const": choice.merged}}).merged is None
@@ -224,7 +224,7 @@ def test_a_reference_is_never_fetched(tmp_path):
         ({"$ref": "#"}, "circle"),
         ("{broken", "not valid JSON"),
         ("absent.json", "absent.json"),
-        ({"description": "a" * 2**18}, "limit"),
+        ({"description": "a" * 2**20}, "limit"),
     ],
     ids=lambda value: repr(value)[:20],
 )

@@ -348,6 +348,24 @@ def test_select_reads_the_record_and_makes_the_same_choices(tmp_path):
     assert path.stat().st_mode & 0o077 == 0
 
 
+def test_a_request_names_its_fields_or_labels_and_the_record_keeps_them(tmp_path):
+    path, deep = tmp_path / "served.jsonl", "[" * 40 + "]" * 40
+    replies = [f'{{"id": {n}, "label": "{label}"}}' for n, label in enumerate("abb")]
+    replies += ["billing, bug", "Bug.", "It is a bug.", "{}", deep, deep]
+    with proxy(*replies, recording=Recording(path)) as (client, _):
+        asked = {"vote_on": ["/label"]}, {"choices": ["billing", "bug"]}
+        served = [ask(client, str(one), extra_body={"consensus": one}).consensus for one in asked]
+        again = lsc_eval.evaluate(path, selectors=["auto"]).selections
+        past = ask(client, response_format={"type": "json_object"})
+        with pytest.raises(openai.BadRequestError, match="starts with a slash"):
+            ask(client, extra_body={"consensus": {"vote_on": ["label"]}})
+    found = [(one["index"], one["confidence"]) for one in served]
+    assert found == [(one["auto"].index, one["auto"].confidence) for one in again]
+    assert found == [(1, 2 / 3)] * 2 and served[1]["votes"] == {"bug": 2}
+    assert "32 levels" in past.choices[0].message.refusal
+    assert past.consensus["warnings"] == [past.choices[0].message.refusal]
+
+
 def test_our_own_engine(tiny):
     with in_this_process(Consensus(tiny, "auto")) as client:
         plain, stream = (

@@ -3,6 +3,7 @@
 import re
 
 from lsc_eval.answers import json_values, proper, records, schemas, tool_calls
+from lsc_eval.answers.record_classes import limit_reached
 from lsc_eval.core.messages import Message
 from lsc_eval.core.values import Candidate, Question
 
@@ -10,6 +11,7 @@ _EXPECTED = {
     "number": "a number",
     "math": "a mathematical answer",
     "choice": "one of the options",
+    "label": "exactly one of the labels",
     "text": "a short answer",
     "json": "valid JSON",
 }
@@ -36,15 +38,14 @@ def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
             return f"the pattern's last match is not {expected}"
         return "the pattern does not match its reply"
     if question.answer_format == "json":
-        return _of_record(reply, question, candidate.message)
+        limit = limit_reached(candidate, question)
+        return f"it is {limit}" if limit else _of_record(reply, question, candidate.message)
     if reply.endswith(tool_calls.CLOSE):
         return "it ends by calling a tool"
     return f"nothing in its reply reads as {expected}"
 
 
 def _of_record(reply: str, question: Question, message: Message | None) -> str:
-    if len(reply) > json_values.MAX_CHARACTERS:
-        return f"it has more than {json_values.MAX_CHARACTERS:,} characters"
     found = records.calls_in(reply, question, message)
     if found is None:
         return "a tool call is broken"
@@ -56,7 +57,7 @@ def _of_record(reply: str, question: Question, message: Message | None) -> str:
         return "it calls a tool in place of a record" if whole else "a tool call is broken"
     if json_values.stated(reply):
         return "its JSON does not fit the schema"
-    return "it holds no JSON that is valid and within the limits"
+    return "it holds no JSON that is valid"
 
 
 def _of_calls(calls: list[tool_calls.Call], offer: tool_calls.Offer) -> str:
