@@ -31,14 +31,15 @@ LIKELY = {
 _GROUPED_DIGITS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBERED = re.compile(r"(.*?[^\W\d_])(?:[_.#(]*(\d{1,4})\)?|_([a-z]))")
 MAX_NAMED = 30
+MAX_COLUMNS = 16384  # of a spreadsheet
 
 
-@lru_cache(1024)
+@lru_cache(MAX_COLUMNS)
 def plain_name(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
 
 
-@lru_cache(1024)
+@lru_cache(MAX_COLUMNS)
 def name_and_number(name: str) -> tuple[str, str]:
     """`Response #02` gives "response" and "2". The number may be a letter, or empty."""
     if found := _NUMBERED.fullmatch(plain_name(name)):

@@ -1,7 +1,8 @@
 """Which columns hold responses: one or, in a wide sheet, one for each of a question's."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,18 +40,18 @@ def layout(names: tuple[str, ...], flagged: tuple[str, ...], taken: tuple[str, .
         chosen = [lists]
     else:
         chosen = _numbered(free, "response")
-    responses = [{"response": column} for column in dict.fromkeys(chosen)]
+    responses = {column: {"response": column} for column in chosen}
     stems = {name_and_number(column)[0] for column in chosen}
-    unused = [name for name in free if name not in chosen and _seems_a_response(name, stems)]
+    unused = [name for name in free if _seems_a_response(name, stems)]
     for key in OWN_KEYS[1:] if len(responses) > 1 else ():
-        columns = [_companion(free, own["response"], key) for own in responses]
+        columns = _companions(free, responses, key)
         if None in columns or len(set(columns)) < len(columns):
             unused += [name for name in free if name_and_number(name)[0] == key]
             continue
-        for own, column in zip(responses, filter(None, columns), strict=True):
+        for own, column in zip(responses.values(), filter(None, columns), strict=True):
             own[key] = column
-    used = {column for own in responses for column in own.values()}
-    return Layout(tuple(responses), tuple(name for name in unused if name not in used))
+    used = {column for own in responses.values() for column in own.values()}
+    return Layout(tuple(responses.values()), tuple(name for name in unused if name not in used))
 
 
 def _named(names: Sequence[str], wanted: str) -> list[str]:
@@ -72,12 +73,17 @@ def _numbered(names: Sequence[str], stem: str) -> list[str]:
     return sorted(marks, key=lambda name: (len(marks[name]), marks[name]))
 
 
-def _companion(names: Sequence[str], response: str, key: str) -> str | None:
-    """For `Response 2` and "score": `Score 2`, or `Response 2 score`."""
-    numbered = (
-        name for name in names if name_and_number(name) == (key, name_and_number(response)[1])
-    )
-    return find_column("", names, f"{response}_{key}") or next(numbered, None)
+def _companions(names: Sequence[str], responses: Iterable[str], key: str) -> list[str | None]:
+    """For `Response 2` and "score": `Response 2 score`, or else `Score 2`."""
+    alike = defaultdict[str, list[str]](list)
+    for name in names:
+        alike[plain_name(name)].append(name)
+    numbered = {name_and_number(name): name for name in reversed(names)}
+    return [
+        find_column("", alike[plain_name(f"{response}_{key}")], f"{response}_{key}")
+        or numbered.get((key, name_and_number(response)[1]))
+        for response in responses
+    ]
 
 
 def _seems_a_response(name: str, stems: Collection[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -96,7 +97,7 @@ def _records(
     rows, labels = iter(grid), set[str]()
     line, first = next(rows)
     names = [name.strip() for name in first]
-    if repeated := [name for name in names if name and names.count(name) > 1]:
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise InputError(f"{place} {line}: there are two columns named {repeated[0]!r}.")
     named = len(list(filter(None, names)))
     for line, row in rows:

@@ -2,12 +2,14 @@
 
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
 from zipfile import BadZipFile
 
 from lsc_eval.core.errors import InputError
@@ -18,6 +20,8 @@ MAX_CELL = 32767  # Excel cuts a longer text
 _DAMAGE = (OSError, EOFError, BadZipFile, zlib.error, LookupError, SyntaxError, ValueError)
 
 Note = Callable[[str], object]
+Merges = dict[int, list[tuple[int, int]]]
+"""By their first row, the merged cells: each one's column, counted from 0, and its last row."""
 Sheet = Callable[[Note], Iterator[tuple[int, list[str]]]]
 """Yields its numbered rows from the top, and notes the cells that may not be what was typed."""
 
@@ -35,7 +39,7 @@ def worksheets(path: Path) -> Iterator[dict[str, Sheet]]:
                     for computed in (True, False)
                 )
             yield {
-                sheet.title: partial(_rows, sheet, formulas[sheet.title])
+                sheet.title: partial(_rows, sheet, formulas[sheet.title], _merged(sheet))
                 for sheet in values.worksheets
                 if sheet.sheet_state == "visible"
             }
@@ -45,7 +49,38 @@ def worksheets(path: Path) -> Iterator[dict[str, Sheet]]:
         raise unreadable(path, error) from None
 
 
-def _rows(values: Any, formulas: Any, note: Note) -> Iterator[tuple[int, list[str]]]:
+def _merged(sheet: Any) -> Merges:
+    """openpyxl lists merged cells only for a sheet that it holds in memory."""
+    from openpyxl.utils import range_boundaries
+
+    merges: Merges = defaultdict(list)
+    with sheet._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                column, first, _, last = range_boundaries(element.attrib["ref"])
+                if column and first and last:
+                    merges[first].append((column - 1, last))
+            element.clear()
+    return merges
+
+
+def _rows(
+    values: Any, formulas: Any, merges: Merges, note: Note
+) -> Iterator[tuple[int, list[str]]]:
+    """A merged cell's text stands in each of its rows, unless they are just one tall row."""
+    spanning, above = dict[int, int](), list[str]()  # by column, the last row of its merged cell
+    for number, own in _own_rows(values, formulas, note):
+        spanning = {column: last for column, last in spanning.items() if last >= number}
+        texts = own + [""] * (len(above) - len(own)) if spanning else own
+        for column in spanning:
+            if column < len(above):
+                texts[column] = above[column]
+        yield number, own if texts == above and not any(own) else list(texts)
+        spanning.update(merges.get(number, ()))
+        above = texts
+
+
+def _own_rows(values: Any, formulas: Any, note: Note) -> Iterator[tuple[int, list[str]]]:
     values.reset_dimensions()  # some programs write wrong ones, which would hide rows
     formulas.reset_dimensions()
     noted = set[tuple[int, str]]()

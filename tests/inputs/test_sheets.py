@@ -183,3 +183,46 @@ def test_a_data_frame_whose_columns_are_numbers():
     frame = pd.DataFrame([["1", "2"]]).assign(question="q")
     [result] = lsc_eval.evaluate(frame, selectors="ucs", response_column=[0, 1]).questions
     assert [candidate.text for candidate in result.candidates] == ["1", "2"]
+
+
+def merged(folder, rows, *ranges):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for cells in ranges:
+        book.active.merge_cells(cells)
+    book.save(folder / "a.xlsx")
+    return folder / "a.xlsx"
+
+
+def test_a_merged_question_belongs_to_each_of_its_rows(tmp_path):
+    rows = [["Week 3"], ["Question", "Reference", "Response"], ["q", 1, "a"], [None, None, "b"]]
+    rows += [[], ["r", 2, "c"], [None, None, "d"], ["s", 3, "e"]]
+    sets, _ = read(merged(tmp_path, rows, "A1:C1", "A3:A5", "B3:B5", "A6:A7", "B6:B7"))
+    assert texts(sets) == [["a", "b", ""], ["c", "d"], ["e"]]
+    assert [(s.question.text, s.reference.text) for s in sets] == list(
+        zip("qrs", "123", strict=True)
+    )
+
+
+def test_a_row_that_is_merged_throughout_is_one_row(tmp_path):
+    rows = [["Question", "Response"], [], ["q", "a"], [], [], ["q", "b"]]
+    sets, _ = read(merged(tmp_path, rows, "A1:A2", "B1:B2", "A3:A5", "B3:B5"))
+    assert texts(sets) == [["a", "b"]]
+
+
+def test_a_header_of_two_rows(tmp_path):
+    rows = [["Question", "Samples"], [None, "Response 1", "Response 2"], ["q", "a", "b"]]
+    assert texts(read(merged(tmp_path, rows, "A1:A2", "B1:C1"))[0]) == [["a", "b"]]
+
+
+def test_the_widest_sheet(tmp_path):
+    def sheet(count, rest=""):
+        header = ",".join(f"Response {n},Score {n}" for n in range(count))
+        cells = ",".join(f"a{n},{n}" for n in range(count))
+        return saved(tmp_path, f"Question,{header}\nq,{cells}\n{rest}")
+
+    (found,), _ = read(sheet(4096))
+    assert [(c.text, c.reward) for c in found.candidates] == [(f"a{n}", n) for n in range(4096)]
+    with pytest.raises(InputError, match="line 2: over the limit of 4096"):
+        read(sheet(4097, rest="a row,that is never read\n"))

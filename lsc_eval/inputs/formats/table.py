@@ -12,6 +12,7 @@ from lsc_eval.inputs.columns import advice, likely_column, missing_column, picke
 from lsc_eval.inputs.completions import broken_off, was_cut
 from lsc_eval.inputs.formats.source import Input
 from lsc_eval.inputs.lines import Line, QuestionLine
+from lsc_eval.inputs.option_groups import MAX_RESPONSES
 from lsc_eval.inputs.response_columns import OWN_KEYS, Layout, layout
 from lsc_eval.inputs.rows import LocatedRow
 from lsc_eval.inputs.samples import PLURALS, Sample, gathered
@@ -118,6 +119,8 @@ def _wide_samples(given: Input, rows: Iterable[LocatedRow]) -> Iterator[Sample]:
             short.append(where)
         while responses[1:] and is_blank(responses[-1]["response"]) and not responses[-1]["failed"]:
             responses.pop()
+        if len(responses) > MAX_RESPONSES:  # before the other rows are read
+            raise InputError(f"{where}: over the limit of {MAX_RESPONSES} responses a question.")
         question = _question(row) | ({"id": position} if is_blank(row.get("id")) else {})
         given.numbered += is_blank(row.get("id"))
         yield from (Sample(where, question["id"], question | own) for own in responses)
