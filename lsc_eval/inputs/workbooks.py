@@ -1,5 +1,6 @@
 """The cells of an Excel workbook, as the text that a CSV file of it would hold."""
 
+import re
 import warnings
 import zlib
 from collections import defaultdict
@@ -107,6 +108,8 @@ def _text(cell: Any, formula: Any) -> tuple[str, str | None]:
             return "", None
         case str() if len(value) == MAX_CELL:
             return unescape(value), f"has {MAX_CELL:,} characters, where Excel cuts longer texts."
+        case str() if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", value):
+            return value, f"is the text {value}, whose point was read as a decimal point."
         case str():
             return unescape(value), None
         case bool():

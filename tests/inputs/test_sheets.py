@@ -226,3 +226,9 @@ def test_the_widest_sheet(tmp_path):
     assert [(c.text, c.reward) for c in found.candidates] == [(f"a{n}", n) for n in range(4096)]
     with pytest.raises(InputError, match="line 2: over the limit of 4096"):
         read(sheet(4097, rest="a row,that is never read\n"))
+
+
+@pytest.mark.parametrize(("cell", "is_noted"), [("1.250", True), (1.125, False), ("1.25", False)])
+def test_a_text_whose_point_may_group_thousands(tmp_path, cell, is_noted):
+    rows = [["question", "reference", "response"], ["q", cell, "a"]]
+    assert ("B2" in read(workbook(tmp_path, one=rows))[1]) == is_noted
