@@ -11,7 +11,7 @@ from lsc_eval.answers.fields import Place, keys_of, leaves, lies_under
 from lsc_eval.answers.json_values import called, children, is_leaf
 from lsc_eval.core.values import Question
 
-SENTENCE_WORDS = 6
+SENTENCE_WORDS = 5
 
 # What the last word of a key says of its field.
 _EXPLAINS = re.compile(
@@ -19,8 +19,9 @@ _EXPLAINS = re.compile(
     r"|confidence|certainty)s?"
 )
 _MAY_EXPLAIN = re.compile(
-    r"(reason|analysis|note|comment|remark|summary|quote|excerpt|step|cue|clue|observation)s?"
+    r"(reason|analysis|note|comment|remark|summary|quote|excerpt|step|observation)s?"
 )
+_CUES = re.compile(r"(cue|clue|signal|indicator|keyword|phrase|highlight|citation)s")
 _ANSWERS = re.compile(
     r"(answer|result|label|verdict|decision|choice|title|name|address|query|sql|code|command|cmd)s?"
 )
@@ -89,7 +90,7 @@ def _part(value: Any, keeps: Callable[[Place], bool]) -> Any:
     return {} if whole is _GONE else whole
 
 
-def _free_fields(values: Sequence[Any], listed: Collection[str]) -> set[tuple[str, ...]]:
+def _free_fields(values: Sequence[Any], listed: frozenset[str]) -> set[tuple[str, ...]]:
     """The keys that lead to free prose. `listed` are the texts that a schema offers as options.
 
     Something must decide, so a record of nothing but prose keeps its answer, or all of it.
@@ -98,32 +99,31 @@ def _free_fields(values: Sequence[Any], listed: Collection[str]) -> set[tuple[st
     for number, value in enumerate(values):
         for place, leaf in leaves(value):
             held[keys_of(place)].append((number, leaf))
+    names = {keys: [_last_word(key) for key in keys] for keys in held}
+    has_an_answer = any(own == ["answer"] for own in names.values())
     explaining, sentences = set[tuple[str, ...]](), set[tuple[str, ...]]()
     for keys, own in held.items():
         texts = {leaf for _, leaf in own if isinstance(leaf, str)}
-        is_a_flag = any(isinstance(leaf, bool) for _, leaf in own)
-        if is_a_flag or (texts and all(text in listed for text in texts)):
-            continue
-        names = [_last_word(key) for key in keys]
-        if names and _ANSWERS.fullmatch(names[-1]):
-            continue
-        if _explains(names, texts):
+        *outer, last = names[keys] or [""]
+        is_closed = any(isinstance(leaf, bool) for _, leaf in own) or (texts and texts <= listed)
+        if any(map(_EXPLAINS.fullmatch, outer)):
             explaining.add(keys)
-        elif _mostly(_is_a_sentence, texts) and not _has_a_set_wording(own):
-            sentences.add(keys)
+        elif is_closed or _ANSWERS.fullmatch(last):
+            continue
+        elif _EXPLAINS.fullmatch(last):
+            explaining.add(keys)
+        elif any(map(_MAY_EXPLAIN.fullmatch, names[keys])):
+            # A "reason" may be a code such as "duplicate", and "steps" may be a count.
+            if texts and (has_an_answer or _mostly(lambda text: len(_words(text)) > 1, texts)):
+                explaining.add(keys)
+        elif texts and (_CUES.fullmatch(last) or _mostly(_is_a_sentence, texts)):
+            if not _has_a_set_wording(own):
+                sentences.add(keys)
     return next((free for free in (explaining | sentences, explaining) if free < set(held)), set())
 
 
 def _last_word(key: str) -> str:
     return (_KEY_WORD.findall(key) or [""])[-1].lower()
-
-
-def _explains(names: Sequence[str], texts: Collection[str]) -> bool:
-    """A "reason" may be a code such as "duplicate", so it must hold phrases as well."""
-    if any(map(_EXPLAINS.fullmatch, names)):
-        return True
-    may_explain = any(map(_MAY_EXPLAIN.fullmatch, names))
-    return may_explain and _mostly(lambda text: len(_words(text)) > 1, texts)
 
 
 def _mostly(test: Callable[[str], bool], texts: Collection[str]) -> bool:

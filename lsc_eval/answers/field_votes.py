@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lsc_eval.answers.fields import Comparison, Place, keys_of
@@ -15,9 +16,20 @@ class Standing(NamedTuple):
     """How a value does in the vote. The first entry that differs decides."""
 
     is_a_majority: bool
-    majorities: int  # its fields that over half of the votes share
+    majorities: float  # its fields that over half of the votes share
     support: float  # the votes that it is with, over all fields; lacking a field is a vote too
     votes: int
+
+
+@dataclass
+class _Tally:
+    """For the fields under one series of keys, such as all items of a list. By value: the
+    majorities that it holds, its fields that most values lack, and the votes that it gains."""
+
+    held: Counter[int] = field(default_factory=Counter)
+    extra: Counter[int] = field(default_factory=Counter)
+    gains: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    agreed: bool = False  # whether any two agree on anything here
 
 
 def ballot(value: Any) -> Hashable:
@@ -34,21 +46,23 @@ def standings(
     values: Sequence[Any], votes: Sequence[int], comparison: Comparison
 ) -> list[Standing]:
     """For distinct values with their votes. A field on which all differ adds to no standing."""
-    total, majorities = sum(votes), [0] * len(values)
-    gains = defaultdict[tuple[str, ...], dict[int, float]](lambda: defaultdict(float))
-    agreed = dict[tuple[str, ...], bool]()
+    total, tallies = sum(votes), defaultdict[tuple[str, ...], _Tally](_Tally)
     for place, column in _fields(dict(enumerate(values)), (), comparison):
-        keys, lacking = keys_of(place), total - sum(votes[number] for number in column)
+        tally, lacking = tallies[keys_of(place)], total - sum(votes[number] for number in column)
         for number, support in _support(column, votes, place, comparison).items():
-            majorities[number] += 2 * support > total
-            gains[keys][number] += support - lacking
-            agreed[keys] = agreed.get(keys) or support > 1
-    supports = [0.0] * len(values)
-    for keys in filter(agreed.get, agreed):
-        for number, gain in gains[keys].items():
-            supports[number] += gain
+            tally.held[number] += 2 * support > total
+            tally.extra[number] += 2 * lacking > total
+            tally.gains[number] += support - lacking
+            tally.agreed |= support > 1
+    majorities, supports = [0.0] * len(values), [0.0] * len(values)
+    for tally in (tally for tally in tallies.values() if tally.agreed):
+        for number, held in tally.held.items():
+            # Or a list that names everything would hold every majority.
+            weight = min(1, 2 * held / (held + tally.extra[number])) if held else 0
+            majorities[number] += weight * held
+            supports[number] += tally.gains[number]
     return [
-        Standing(2 * own > total, held, round(support, 9), own)
+        Standing(2 * own > total, round(held, 9), round(support, 9), own)
         for own, held, support in zip(votes, majorities, supports, strict=True)
     ]
 

@@ -101,6 +101,8 @@ class Comparison:
                 pairs[index] = equal.pop()
         rows = [index for index in range(len(one)) if index not in pairs]
         columns = sorted(index for indices in free.values() for index in indices)
+        # Unequal scalars share nothing, unless they are prose.
+        rows = [index for index in rows if self.prose or not is_leaf(one[index])]
         if not (rows and columns):
             return pairs
         own = self._holders([one[index] for index in rows], place)

@@ -47,6 +47,7 @@ def mails(key, *values):
         ("chainOfThought", ["a friend", "2 + 2 = 4", "scam", None]),
         ("short_reason", ["known sender", "asks for money", "odd link", "urgent tone"]),
         ("confidence", [0.9, 0.8, 0.85, 0.7]),
+        ("keywords", [["hi"], ["prize"], ["click"], ["bank", "now"]]),
         ("anything", SENTENCES),
         (
             "理由",
@@ -99,6 +100,15 @@ def test_a_long_list_does_not_outweigh_a_plurality():
         for n, label in enumerate("bcaad")
     ]
     assert select(values).index == 2
+
+
+def test_a_list_of_everything_does_not_win():
+    assert select([list("abcdefghij"), list("ab"), list("ac"), list("bc")]).index == 1
+
+
+def test_the_steps_beside_an_answer_are_its_reasoning():
+    values = [{"steps": [{"output": step}], "final_answer": 4} for step in ("2+2", "2*2")]
+    assert select(values).confidence == 1
 
 
 def test_a_list_has_no_order_unless_it_holds_only_numbers():
