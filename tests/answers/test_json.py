@@ -263,4 +263,4 @@ def test_the_manuals_invoice():
     page = (ROOT / "docs/records.md").read_text("utf-8")
     example = page.split("```python\n")[1].split("```")[0]
     assert example.count("assert") == 3
-    exec(example, {})
+    exec(example + page.split("```python\n")[2].split("```")[0], {})

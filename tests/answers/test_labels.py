@@ -1,6 +1,7 @@
 """`choices`: a vote among a closed set of labels. All cases are model-written."""
 
 import pytest
+from support import ROOT
 
 import lsc_eval
 from lsc_eval.answers import extract, grade
@@ -62,6 +63,11 @@ def test_a_list_or_another_word_counts_for_no_label(method):
     choice = lsc_eval.select(said, method, choices=TICKETS)
     assert (choice.index, choice.answer, choice.confidence) == (2, "billing", 0.4)
     assert choice.votes == {"billing": 2, "bug": 1}
+
+
+def test_the_manuals_example():
+    section = (ROOT / "docs/answers.md").read_text("utf-8").split("### Labels")[1]
+    exec(section.split("```python\n")[1].split("```")[0], {"lsc_eval": lsc_eval})
 
 
 def test_labels_are_graded_and_rewarded():
