@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lsc_eval.answers.fields import Comparison, Place, keys_of
 from lsc_eval.answers.json_values import called, frozen, is_leaf
@@ -21,17 +22,6 @@ class Standing(NamedTuple):
     votes: int
 
 
-@dataclass
-class _Tally:
-    """For the fields under one series of keys, such as all items of a list. By value: the
-    majorities that it holds, its fields that most values lack, and the votes that it gains."""
-
-    held: Counter[int] = field(default_factory=Counter)
-    extra: Counter[int] = field(default_factory=Counter)
-    gains: dict[int, float] = field(default_factory=lambda: defaultdict(float))
-    agreed: bool = False  # whether any two agree on anything here
-
-
 def ballot(value: Any) -> Hashable:
     """Equal for values that agree in every field. Items have no order, unless they are all
     numbers: those may be a point or a box."""
@@ -42,29 +32,61 @@ def ballot(value: Any) -> Hashable:
     return frozen(value)
 
 
-def standings(
-    values: Sequence[Any], votes: Sequence[int], comparison: Comparison
-) -> list[Standing]:
-    """For distinct values with their votes. A field on which all differ adds to no standing."""
-    total, tallies = sum(votes), defaultdict[tuple[str, ...], _Tally](_Tally)
-    for place, column in _fields(dict(enumerate(values)), (), comparison):
-        tally, lacking = tallies[keys_of(place)], total - sum(votes[number] for number in column)
-        for number, support in _support(column, votes, place, comparison).items():
-            tally.held[number] += 2 * support > total
-            tally.extra[number] += 2 * lacking > total
-            tally.gains[number] += support - lacking
-            tally.agreed |= support > 1
-    majorities, supports = [0.0] * len(values), [0.0] * len(values)
-    for tally in (tally for tally in tallies.values() if tally.agreed):
-        for number, held in tally.held.items():
-            # Or a list that names everything would hold every majority.
-            weight = min(1, 2 * held / (held + tally.extra[number])) if held else 0
-            majorities[number] += weight * held
-            supports[number] += tally.gains[number]
-    return [
-        Standing(2 * own > total, round(held, 9), round(support, 9), own)
-        for own, held, support in zip(votes, majorities, supports, strict=True)
-    ]
+class FieldTable:
+    """Distinct values, aligned once, so that any number of votes among them are quick.
+
+    An option is one thing that a field may hold. A group has the fields under one series of keys,
+    such as all items of a list. Options, fields and groups go by their numbers.
+    """
+
+    def __init__(self, values: Sequence[Any], comparison: Comparison) -> None:
+        self.values, self.comparison = values, comparison
+        held: list[list[int]] = [[] for _ in values]
+        options, groups = dict[tuple[int, int, Hashable], int](), dict[tuple[str, ...], int]()
+        self._near: list[tuple[int, int, float]] = []  # options that agree by degrees
+        for field, (place, column) in enumerate(_fields(dict(enumerate(values)), (), comparison)):
+            group, texts = groups.setdefault(keys_of(place), len(groups)), dict[str, int]()
+            for number, leaf in column.items():
+                option = options.setdefault((field, group, frozen(leaf)), len(options))
+                held[number].append(option)
+                if comparison.is_prose(leaf, place):
+                    texts[leaf] = option
+            self._near += [(texts[a], texts[b], d) for a, b, d in comparison.overlaps([*texts])]
+        self._held = list(map(np.array, held))
+        self._field, self._group = np.array([option[:2] for option in options]).T
+
+    def standings(self, votes: Mapping[int, int]) -> dict[int, Standing]:
+        """For the values of these numbers. A group in which all differ adds to no standing."""
+        if len(votes) == 1:
+            return {number: Standing(True, 0, 0, own) for number, own in votes.items()}
+        given, total = list(votes.values()), sum(votes.values())
+        options = np.concatenate([self._held[number] for number in votes])
+        owners = np.repeat(range(len(votes)), [len(self._held[number]) for number in votes])
+        counts = np.bincount(options, np.take(given, owners), len(self._field))
+        lacking = total - np.bincount(self._field, counts)[self._field[options]]
+        support = counts.copy()
+        for option, other, degree in self._near:
+            support[option] += degree * counts[other]
+        support, groups = support[options], self._group[options]
+
+        agreed = np.bincount(groups, support > 1)[groups] > 0
+        gains = np.bincount(owners, agreed * (support - lacking))
+        # A list counts for less if it is mostly extras, or one of everything would always win.
+        lists = np.unique(groups * len(votes) + owners, return_inverse=True)[1]
+        is_held = 2 * support > total
+        held, extra = (np.bincount(lists, own)[lists] for own in (is_held, 2 * lacking > total))
+        weights = np.minimum(1, 2 * held / np.maximum(held + extra, 1))
+        majorities = np.bincount(owners, is_held * weights)
+        rows = zip(votes, given, majorities.round(9).tolist(), gains.round(9).tolist(), strict=True)
+        return {n: Standing(2 * own > total, most, gain, own) for n, own, most, gain in rows}
+
+    def agreement(self, one: int, other: int) -> float:
+        """That of the field on which two values agree least. Only named prose gives a part of 1."""
+        if one == other or not self._near or len(self._held[one]) != len(self._held[other]):
+            return float(one == other)
+        degrees = self.comparison.matches(self.values[one], self.values[other])
+        found = [degree for _, degree in degrees]
+        return min(found) if len(found) == len(self._held[one]) else 0.0
 
 
 def _fields(column: Column, place: Place, comparison: Comparison) -> Iterator[tuple[Place, Column]]:
@@ -85,16 +107,3 @@ def _fields(column: Column, place: Place, comparison: Comparison) -> Iterator[tu
         yield from _fields(inner, (*place, key), comparison)
     for slot in comparison.slots(lists, place):
         yield from _fields(slot, (*place, 0), comparison)
-
-
-def _support(
-    column: Column, votes: Sequence[int], place: Place, comparison: Comparison
-) -> dict[int, float]:
-    """For each value, the votes for what it holds in this field."""
-    counts, texts = Counter[Hashable](), Counter[str]()
-    for number, leaf in column.items():
-        counts[frozen(leaf)] += votes[number]
-        if comparison.is_prose(leaf, place):
-            texts[leaf] += votes[number]
-    near = {frozen(text): support for text, support in comparison.support(texts).items()}
-    return {n: near.get(frozen(leaf)) or counts[frozen(leaf)] for n, leaf in column.items()}

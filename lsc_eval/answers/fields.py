@@ -61,16 +61,12 @@ class Comparison:
         named = (lies_under(place, one, any_index=True) for one in self.prose)
         return isinstance(value, str) and any(named)
 
-    def support(self, texts: Counter[str]) -> dict[str, float]:
-        """For each text, its count and those of the others, as far as they agree with it."""
-        common = texts.most_common(MAX_WORDINGS)
+    def overlaps(self, texts: Sequence[str]) -> list[tuple[str, str, float]]:
+        """How far each text agrees with each other one. The commonest must come first."""
         if len(texts) > MAX_WORDINGS:
             self.reached.add(f"Prose was compared with only its {MAX_WORDINGS} commonest wordings.")
-        return {
-            text: own
-            + sum(n * prose_agreement(text, other) for other, n in common if other != text)
-            for text, own in texts.items()
-        }
+        pairs = ((a, b) for a in texts for b in texts[:MAX_WORDINGS] if a != b)
+        return [(a, b, prose_agreement(a, b)) for a, b in pairs]
 
     def matches(self, one: Any, other: Any, place: Place = ()) -> Iterator[tuple[Place, float]]:
         """The fields of `one` that `other` agrees with, and how far."""
@@ -161,7 +157,9 @@ class Comparison:
         texts = Counter(value for value in values if self.is_prose(value, place))
         if 2 * texts.total() <= len(values):
             return self.merged(values, place)
-        support = self.support(texts)
+        support: dict[str, float] = dict(texts.most_common())
+        for text, other, degree in self.overlaps([*support]):
+            support[text] += degree * texts[other]
         return max(support, key=support.__getitem__)
 
     def slots(self, lists: Mapping[int, list[Any]], place: Place) -> list[dict[int, Any]]:

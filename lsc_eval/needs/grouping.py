@@ -12,6 +12,7 @@ from lsc_eval.core.values import ANSWERED, Question
 from lsc_eval.needs.embeddings import Embeddings
 from lsc_eval.needs.need import Demands, Need, RunContext
 from lsc_eval.selectors import Pool
+from lsc_eval.selectors.fields import voters_in
 from lsc_eval.selectors.meaning_classes import (
     FIT_QUESTIONS,
     fit_threshold,
@@ -114,6 +115,10 @@ class Answers(Need):
 
 class Records(Need):
     kinds = ("json",)
+
+    def provide(self, pools: list[Pool]) -> list[Pool]:
+        prose = self.method.parameters.get("prose", ())
+        return [pool.with_values("records", voters_in(pool, prose)) for pool in pools]
 
 
 class MeaningClasses(Need):

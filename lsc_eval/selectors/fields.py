@@ -10,10 +10,11 @@ from pydantic import Field
 
 from lsc_eval.answers import records
 from lsc_eval.answers.deciding_fields import deciding_parts, is_calls
-from lsc_eval.answers.field_votes import Standing, ballot, standings
+from lsc_eval.answers.field_votes import FieldTable, ballot
 from lsc_eval.answers.fields import Comparison, leaves, pointer
 from lsc_eval.answers.json_values import called, value_of
 from lsc_eval.answers.record_classes import warnings_on
+from lsc_eval.core.results import REFUSAL
 from lsc_eval.core.values import Selection
 from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, needs
@@ -24,11 +25,12 @@ Pointers = Sequence[Annotated[str, Field(pattern="^(/|$)")]]
 _value = lru_cache(maxsize=128)(value_of)  # shared, so never handed to a caller
 
 
-class _Class(NamedTuple):
-    """Responses that took one action, and agree in the `part` of their values that decides."""
+class Voter(NamedTuple):
+    """Responses that took one action share a `table`. Those that agree in every field that
+    decides have one `number` in it."""
 
-    members: list[int]
-    part: Any
+    table: FieldTable
+    number: int
 
 
 @selector("votes on which tools are called, and then on each field", in_all=False)
@@ -39,65 +41,70 @@ def fields(pool: Pool, prose: Pointers = ()) -> Selection:
     The confidence is the share of samples that agree with the winner in every field that decides.
     Texts below the `prose` pointers decide too, and agree by the overlap of their words.
     """
-    actions = defaultdict[Hashable, list[int]](list)
-    for index, label in enumerate(pool.classes):
-        if label is not None:
-            actions[_action(pool, index)].append(index)
-    if not actions:
-        return vote(pool, pool.classes)
-    by_action = [_classes(pool, members, prose) for members in actions.values()]
-    rivals = max(by_action, key=lambda classes: (sum(_sizes(classes)), max(_sizes(classes))))
+    ballots = [_ballot(pool, index) for index in range(len(pool))]
+    sizes = Counter(own for own in ballots if own is not None)
+    if not sizes:
+        return vote(pool, ballots)
+    actions = defaultdict[Hashable, dict[int, int]](dict)
+    for (action, number), size in sizes.items():
+        actions[action][number] = size
+    table, votes = max(
+        actions.items(), key=lambda pair: (sum(pair[1].values()), max(pair[1].values()))
+    )
+    if not isinstance(table, FieldTable):
+        return vote(pool, ballots)
 
-    comparison = Comparison(tuple(prose))
-    found = standings([one.part for one in rivals], _sizes(rivals), comparison)
-    standing = {i: own for one, own in zip(rivals, found, strict=True) for i in one.members}
-    index = _winner(pool, standing)
-    chosen = next(one for one in rivals if index in one.members)
-    agreeing = sum(len(one.members) * _agreement(chosen, one, comparison) for one in rivals)
-    scores = [0.0] * len(pool)
-    for member, own in standing.items():
-        scores[member] = (own.majorities + 1) / (max(found).majorities + 1)
+    by_number = table.standings(votes)
+    numbers = {index: own[1] for index, own in enumerate(ballots) if own and own[0] is table}
+    values, texts = Counter(pool.classes), Counter(one.text for one in pool.candidates)
+    index = max(
+        numbers,
+        key=lambda i: (
+            by_number[numbers[i]],
+            values[pool.classes[i]],
+            texts[pool.candidates[i].text],
+        ),
+    )
+    agreeing = sum(size * table.agreement(numbers[index], other) for other, size in votes.items())
+    scores, most = [0.0] * len(pool), by_number[numbers[index]].majorities
+    for member, number in numbers.items():
+        scores[member] = (by_number[number].majorities + 1) / (most + 1)
     selection = pool.choose(index, agreeing / len(pool), scores)
-    return replace(selection, warnings=tuple(sorted(comparison.reached)))
+    return replace(selection, warnings=tuple(sorted(table.comparison.reached)))
 
 
-def _action(pool: Pool, index: int) -> Hashable:
-    """The tools that a response calls, however often. A record calls none. Refusals, and the
-    copies of a response past a limit, have a class but no answer."""
-    if (answer := pool.answers[index]) is None:
-        return pool.classes[index]
-    value = _value(answer)
-    return frozenset(map(called, value) if is_calls(value) else ())
+def _ballot(pool: Pool, index: int) -> tuple[Hashable, int] | None:
+    """The action and the class. Refusals have no fields, nor have responses past a limit."""
+    if pool.candidates[index].refused:
+        return REFUSAL, 0
+    if pool.classes[index] is None:
+        return None
+    voter: Voter | None = pool.values["records"][index]
+    return voter or (pool.classes[index], 0)
 
 
-def _classes(pool: Pool, members: Sequence[int], prose: Sequence[str]) -> list[_Class]:
-    """In an order that does not depend on that of the responses, since alignment follows it."""
-    ordered = sorted(members, key=lambda index: pool.answers[index] or "")
-    values = [_value(pool.answers[index] or "null") for index in ordered]
-    classes = dict[Hashable, _Class]()
-    for index, part in zip(ordered, deciding_parts(values, pool.question, prose), strict=True):
-        classes.setdefault(ballot(part), _Class([], part)).members.append(index)
-    return sorted(classes.values(), key=lambda one: -len(one.members))
-
-
-def _sizes(classes: Sequence[_Class]) -> list[int]:
-    return [len(one.members) for one in classes]
-
-
-def _winner(pool: Pool, standing: dict[int, Standing]) -> int:
-    """Equal standings go to the commoner whole value, the commoner text, and the first."""
-    texts = pool.texts
-    values, copies = Counter(pool.classes), Counter(texts)
-    return max(standing, key=lambda i: (standing[i], values[pool.classes[i]], copies[texts[i]], -i))
-
-
-def _agreement(one: _Class, other: _Class, comparison: Comparison) -> float:
-    """That of the field on which they agree least. Only named prose gives a part of 1."""
-    if one is other or not comparison.prose:
-        return one is other
-    degrees = [degree for _, degree in comparison.matches(one.part, other.part)]
-    whole = all(len(degrees) == len([*leaves(own.part)]) for own in (one, other))
-    return min(degrees) if whole else 0.0
+def voters_in(pool: Pool, prose: Sequence[str] = ()) -> list[Voter | None]:
+    """What the need `records` provides. An action is the tools that a response calls, however
+    often, and a record calls none."""
+    counts, actions = (
+        Counter(filter(None, pool.answers)),
+        defaultdict[Hashable, dict[str, Any]](dict),
+    )
+    for answer in sorted(counts):  # alignment follows this order, and not that of the responses
+        value = _value(answer)
+        actions[frozenset(map(called, value) if is_calls(value) else ())][answer] = value
+    voters = dict[str | None, Voter]()
+    for values in actions.values():
+        answers = [answer for answer in values for _ in range(counts[answer])]
+        parts = deciding_parts([values[answer] for answer in answers], pool.question, prose)
+        classes = defaultdict[Hashable, list[int]](list)
+        for at, part in enumerate(parts):
+            classes[ballot(part)].append(at)
+        largest_first = sorted(classes.values(), key=len, reverse=True)
+        table = FieldTable([parts[own[0]] for own in largest_first], Comparison(tuple(prose)))
+        for number, members in enumerate(largest_first):
+            voters |= {answers[at]: Voter(table, number) for at in members}
+    return list(map(voters.get, pool.answers))
 
 
 def field_evidence(
