@@ -70,13 +70,13 @@ groups: .venv/installed
 
 # The weights of the selector `agreement`. They need LSC_EVAL_DATA.
 agreement: .venv/installed-dev
-	$(BIN)/python benchmarks/agreement_training.py
+	$(BIN)/python -m lsc_eval.training.shipped.agreement
 
 # The figures of docs/results.md, and reports/. All read the recorded data under LSC_EVAL_DATA.
 prose: .venv/installed-dev
-	$(BIN)/python benchmarks/agreement.py
-	$(BIN)/python benchmarks/agreement_time.py
-	$(BIN)/python benchmarks/sentence_support.py
+	$(BIN)/python -m benchmarks.prose.majority
+	$(BIN)/python -m benchmarks.prose.timing
+	$(BIN)/python -m benchmarks.prose.sentence_support
 
 long-answers: .venv/installed-dev
 	$(BIN)/python -m benchmarks.studies.long_answers

@@ -5,6 +5,9 @@ number in chatter. The written contrasts teach the opposite, so these keep the b
 """
 
 import re
+from random import Random
+
+from lsc_eval.training.shipped.splits import Line
 
 SIZE = 7
 THINGS = {
@@ -42,11 +45,11 @@ CHATTER = [
 ]
 
 
-def _varied(rng, template):
+def _varied(rng: Random, template: str) -> str:
     return re.sub(r"\(([^()]*)\)", lambda found: rng.choice(found[1].split("|")), template)
 
 
-def picks(rng):
+def picks(rng: Random) -> Line:
     if rng.random() < 0.5:
         thing, within = rng.choice(list(THINGS)), ""
         options = THINGS[thing].split("|")

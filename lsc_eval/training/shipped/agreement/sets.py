@@ -1,4 +1,4 @@
-"""The groups that `agreement` is trained on, those that its settings were chosen on, and its tests.
+"""The groups that `agreement` is trained on, and those that its settings were chosen on.
 
 Only data with a stated licence is trained on. Validation has whole sets, subjects and topics that
 training lacks.
@@ -7,44 +7,42 @@ training lacks.
 import random
 from pathlib import Path
 
-from template_picks import picks
-
-from benchmarks.common.long_sets import TITLES, test
 from lsc_eval.inputs.rows import read_rows
-from lsc_eval.training.shipped.splits import lines
+from lsc_eval.training.shipped.agreement.picks import picks
+from lsc_eval.training.shipped.splits import Line, lines
 from lsc_eval.training.shipped.templates import negation, numbers, phrases
 
-WRITTEN = Path(__file__).with_name("written_groups")
+WRITTEN = Path(__file__).with_name("written")
 LEFT_OUT_SUBJECTS = {"psychology": 91, "philosophy": 52, "health": 94, "chemistry": 50}
 SUBJECTS = {"biology": 250, "other": 123, "computer science": 105, "business": 90}
 SUBJECTS |= {"physics": 70, "engineering": 50, "math": 60}
 LEFT_OUT_TOPICS = 4
 
 
-def _first(line, count):
+def _first(line: Line, count: int) -> Line:
     return line | {"responses": line["responses"][:count], "labels": line["labels"][:count]}
 
 
-def _mmlu_pro(subjects):
+def _mmlu_pro(subjects: dict[str, int]) -> list[Line]:
     found = lines("long/mmlu_pro_train")
     by_subject = ([line for line in found if line["group"] == s][:n] for s, n in subjects.items())
     return [line for own in by_subject for line in own]
 
 
-def _written(name):
+def _written(name: str) -> list[list[Line]]:
     found = [line for _, line in read_rows(WRITTEN / f"{name}.jsonl")]
     questions = sorted({line["question"] for line in found})
     left_out = set(random.Random(0).sample(questions, len(questions) // 4))
     return [[line for line in found if (line["question"] in left_out) == side] for side in (0, 1)]
 
 
-def _templates(rng):
+def _templates(rng: random.Random) -> list[Line]:
     found = [picks(rng) for _ in range(240)] + [negation(rng) for _ in range(40)]
     found += [phrases(rng, line) for line in lines("commonsense_qa/train")[:40]]
     return found + [numbers(rng, line) for line in lines("gsm8k/train")[:40]]
 
 
-def licensed():
+def licensed() -> dict[str, list[list[Line]]]:
     """By name, the groups to train on and those to leave out."""
     math, arguments = lines("long/math_l5_train"), lines("agreement/argkp_groups_train")
     topics = sorted({line["question"] for line in arguments})[::LEFT_OUT_TOPICS]
@@ -62,27 +60,15 @@ def licensed():
     }
 
 
-def unlicensed():
+def unlicensed() -> dict[str, list[Line]]:
     """These only ever validate."""
     return {
-        "noveltybench": lines("long/noveltybench_train")[:120],
         "bbh": [_without_last_sentence(line) for line in lines("agreement/bbh_cot_train")[:120]],
         "dates": lines("agreement/dates_cot_train")[:120],
     }
 
 
-def _without_last_sentence(line):
+def _without_last_sentence(line: Line) -> Line:
     """It only names the label."""
     texts = [text.rpartition("So the answer is")[0] or text for text in line["responses"]]
     return line | {"responses": texts}
-
-
-def tests():
-    others = {"Arguments": "argkp_groups", "Pronouns": "pronouns_gpt-4", "Dates": "dates_cot"}
-    found = {title: lines(f"agreement/{name}_test") for title, name in others.items()}
-    return {title: test(name) for name, title in TITLES.items()} | found
-
-
-def unseen_subjects():
-    """The test questions on the subjects that training lacks."""
-    return [x | {"group": None} for x in lines("long/mmlu_pro_test") if x["group"] not in SUBJECTS]

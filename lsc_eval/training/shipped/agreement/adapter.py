@@ -4,27 +4,31 @@ Responses with one answer should lie nearer to each other than to the rest of th
 """
 
 import random
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from lsc_eval.selectors.prose.passages import VIEWS
+from lsc_eval.core.values import Array
+from lsc_eval.selectors.prose.passages import VIEWS, Passages
 
 HIDDEN, EPOCHS, GROUPS_A_STEP, RATE = 24, 4, 8, 0.01
 VECTOR_PENALTY = 0.003  # the sentence vectors could learn subjects by heart
 
 
-def _tensors(passages, labels):
-    grams = (passages.views[name] @ passages.views[name].T for name in VIEWS)
-    grams = [gram if isinstance(gram, np.ndarray) else gram.toarray() for gram in grams]
+def _tensors(passages: Passages, labels: Array) -> list[Tensor]:
+    products = (passages.views[name] @ passages.views[name].T for name in VIEWS)
+    grams = [gram if isinstance(gram, np.ndarray) else gram.toarray() for gram in products]
     member = np.arange(len(labels))[:, None] == passages.owner
     arrays = passages.cues, passages.vectors, np.stack(grams), passages.fits, member
     same = np.equal.outer(labels, labels)
     return [torch.tensor(array, dtype=torch.float32) for array in (*arrays, same)]
 
 
-def _loss(p, cues, vectors, grams, fits, member, same):
+def _loss(p: Mapping[str, Tensor], group: Sequence[Tensor]) -> Tensor:
+    cues, vectors, grams, fits, member, same = group
     logits = torch.tanh(cues @ p["cues"] + vectors @ p["vectors"] + p["bias"]) @ p["heads"]
     weights = (logits.T[:, None] + member.log()).softmax(-1)  # by view, response and sentence
     products = weights[:-1] @ grams @ weights[:-1].mT
@@ -47,7 +51,9 @@ def _loss(p, cues, vectors, grams, fits, member, same):
     return loss @ shares
 
 
-def trained_adapter(groups, seed=0):
+def trained_adapter(
+    groups: Sequence[tuple[Passages, Array, float]], seed: int = 0
+) -> dict[str, Array]:
     """`groups` are (passages, labels, weight)."""
     torch.manual_seed(seed)
     prepared = [(_tensors(passages, labels), weight) for passages, labels, weight in groups]
@@ -68,7 +74,7 @@ def trained_adapter(groups, seed=0):
     for start in range(0, len(order), GROUPS_A_STEP):
         optimiser.param_groups[0]["lr"] = RATE * (1 - start / len(order))
         step = order[start : start + GROUPS_A_STEP]
-        loss = sum(weight * _loss(p, *tensors) for tensors, weight in step) / GROUPS_A_STEP
+        loss = sum(weight * _loss(p, tensors) for tensors, weight in step) / GROUPS_A_STEP
         optimiser.zero_grad()
         (loss + VECTOR_PENALTY * p["vectors"].square().sum()).backward()
         optimiser.step()
