@@ -1,13 +1,14 @@
 """From a result to what the caller gets: the chosen message as it came, and the evidence."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from lsc_eval.answers import message_of
+from lsc_eval.answers import message_of, proper
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.answers.thinking import split_reasoning
-from lsc_eval.core.results import Result
+from lsc_eval.core.results import REFUSAL, Choice, Result
 from lsc_eval.core.values import Candidate, Question, Selection, digest
 
 
@@ -22,7 +23,8 @@ def selections(result: Result) -> dict[str, Selection]:
             scores=choice.scores,
             fallback=choice.fallback,
             responses=[candidate.text for candidate in candidates],
-            votes=result.votes,
+            votes=_votes(result, choice) if choice.classes else result.votes,
+            classes=tuple(choice.classes),
             used=choice.used,
             failed=sum(one.failed or not (one.text.strip() or one.refused) for one in candidates),
             usage=_usage(candidates),
@@ -62,6 +64,16 @@ def contents(chosen: Candidate, answer: str | None, question: Question) -> dict[
         "value": value_of(answer) if is_json and answer else None,
         "tool_calls": whole["tool_calls"] if message.calls and fits else [],
     }
+
+
+def _votes(result: Result, choice: Choice) -> dict[str, int]:
+    """A class goes by its first answer or, without any, by the response that stands for it."""
+    votes = Counter[str]()
+    for own, count in Counter(own for own in choice.classes if own is not None).items():
+        candidate, answer = result.candidates[own], result.answers[choice.classes.index(own)]
+        said = proper(candidate, result.question).strip() or candidate.text
+        votes[REFUSAL if candidate.refused else answer or said] += count
+    return dict(votes.most_common())
 
 
 def _usage(candidates: Sequence[Candidate]) -> dict[str, Any]:

@@ -36,7 +36,7 @@ def vote_reward(
     num_generations: int | None = None,
 ) -> "VoteReward":
     """A reward function: 1 for a completion with its prompt's majority answer (TTRL, arXiv
-    2504.16084), else 0. Without a format or a pattern, its share of agreement as prose.
+    2504.16084), else 0. Without a format or a pattern, the share of its class.
 
     Neighbouring completions of one prompt vote together, at most `num_generations` of them.
     """
@@ -55,7 +55,7 @@ def vote_reward(
         raise InputError("vote_reward runs no programs, so it does not take the format code.")
     if num_generations is not None and num_generations < 2:
         raise InputError("A vote needs num_generations of at least 2.")
-    check_names(options := options.updated(selectors=["agreement" if kind == "none" else "sc"]))
+    check_names(options := options.updated(selectors=["auto"]))
     return VoteReward(options, num_generations)
 
 
@@ -119,11 +119,15 @@ class VoteReward:
 
 def _rewards_in(result: Result) -> list[float | None]:
     [choice] = result.choices
-    if result.question.kind == "none":
-        said = (proper(one, result.question).strip() for one in result.candidates)
-        return [share if text else None for share, text in zip(choice.scores, said, strict=True)]
-    majority = result.classes[choice.index or 0]
-    return [None if own is None else float(own == majority) for own in result.classes]
+    classes, rewards = choice.classes, list[float | None]()
+    for candidate, own in zip(result.candidates, classes, strict=True):
+        if own is None or not (candidate.refused or proper(candidate, result.question).strip()):
+            rewards.append(None)
+        elif result.question.kind == "none":
+            rewards.append(classes.count(own) / len(classes))
+        else:
+            rewards.append(float(own == classes[choice.index or 0]))
+    return rewards
 
 
 def _response(completion: Any) -> Any:

@@ -27,7 +27,7 @@ class Choice:
     """One selector's choice for one question. Without an `index`, it does not apply there.
 
     `among` are the responses that it could choose from, where a question has several paths.
-    `used` names the selector that `auto` turned to. The last four are a `Selection`'s.
+    `used` names the selector that `auto` turned to. The fields after it are a `Selection`'s.
     """
 
     selector: str
@@ -41,6 +41,7 @@ class Choice:
     fallback: bool = False
     used: str | None = None
     scores: tuple[float, ...] = field(default=(), compare=False, repr=False)
+    classes: Classes = field(default=(), compare=False, repr=False)
     fields: Mapping[str, float] = field(default_factory=dict)
     merged: Any = None
     warnings: Sequence[str] = ()

@@ -17,6 +17,7 @@ Array = NDArray[Any]
 AnswerFormat = Literal["number", "math", "choice", "label", "text", "json", "code", "none"]
 ANSWERED = ("short", "json")
 """The kinds of question whose responses have an answer to vote on."""
+Verdict = Literal["supported", "contradicted", "not mentioned"]
 AnswerReader = Callable[[str], str | None]
 Span = tuple[int, int]
 """The start and end of a stretch of text, in characters."""
@@ -218,12 +219,16 @@ class ResponseSet:
 
 @dataclass(frozen=True)
 class Claim:
-    """A sentence, its place in the response, and how far other samples bear it out: 0 to 1."""
+    """A sentence, its place in the response, and how far other samples bear it out: 0 to 1.
+
+    Under 0.5 it is worth checking: it is contradicted, or it alone has some number or name.
+    """
 
     text: str
     start: int
     end: int
     support: float
+    verdict: Verdict | None = None  # folders of earlier releases have none
 
 
 @dataclass(frozen=True)
@@ -233,6 +238,7 @@ class Selection:
     `message` is the chosen response as it came, in OpenAI's shape. `reply` is its content,
     `refusal` its words if it declines, and `text` all of it with its reasoning. `scores` has one
     number per candidate, where the method has any. `votes` counts each answer, commonest first.
+    `classes` has, for each response, the one that stands for its class, or None for no class.
     `used` names the selector that `auto` turned to. `abstained` says that it is not sure enough
     for the `max_error` that was asked for.
 
@@ -252,6 +258,7 @@ class Selection:
     reply: str = field(default="", compare=False, repr=False)
     responses: list[str] = field(default_factory=list, compare=False, repr=False)
     votes: dict[str, int] = field(default_factory=dict, compare=False)
+    classes: tuple[int | None, ...] = field(default=(), compare=False, repr=False)
     used: str | None = field(default=None, compare=False)
     abstained: bool = False
     failed: int = field(default=0, compare=False)

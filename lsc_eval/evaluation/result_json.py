@@ -80,11 +80,13 @@ def candidates_line(result: Result) -> Json:
 def selection_lines(result: Result) -> list[Json]:
     always = ("selector", "index", "answer", "confidence", "correct", "metrics", "samples_used")
     rare = ("among", "fallback", "used", "fields", "warnings")
+    is_free = not result.question.has_short_answer  # the classes of answers are the question's
     return [
         _identity(result)
         | {name: getattr(choice, name) for name in always}
         | {name: value for name in rare if (value := getattr(choice, name))}
         | ({"merged": choice.merged} if choice.fields else {})
+        | ({"classes": list(choice.classes)} if choice.classes and is_free else {})
         | ({"claims": list(map(asdict, choice.claims))} if choice.claims else {})
         for choice in result.choices
     ]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lsc_eval.core.errors import InputError, Unavailable
-from lsc_eval.core.results import WARNED, Choice, Dimension, Similarities
+from lsc_eval.core.results import WARNED, Choice, Classes, Dimension, Similarities
 from lsc_eval.core.tally import Tally
 from lsc_eval.evaluation.bound_selector import BoundSelector
 from lsc_eval.evaluation.subsets import Picker
@@ -101,6 +101,7 @@ class SelectorRunner:
                 answer=selection.answer,
                 confidence=confidence,
                 fallback=selection.fallback,
+                classes=_in_whole(selection.classes, shown[number], len(pools[number])),
                 scores=tuple(scores.get(i, 0.0) for i in range(len(pools[number])) if scores),
             )
             tally.counts[f"fallback_{method.label}"] += selection.fallback
@@ -117,6 +118,12 @@ class SelectorRunner:
         chosen = [self.dimensions[named]] if named else self.dimensions.values()
         voters = {name for dimension in chosen for name in dimension.voters}
         return [i for i, c in enumerate(pool.candidates) if not voters or c.path in voters]
+
+
+def _in_whole(classes: Classes, shown: Sequence[int], count: int) -> Classes:
+    """The classes of the responses `shown`, by their places among all `count`."""
+    found = {shown[at]: shown[own] for at, own in enumerate(classes) if own is not None}
+    return [found.get(index) for index in range(count)] if classes else ()
 
 
 def _provided(

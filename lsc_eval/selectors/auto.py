@@ -10,7 +10,7 @@ declare(
     delegates={
         "short": ["sc"],
         "json": ["fields"],
-        "code": ["exec", "lsc_blend"],
+        "code": ["exec", "agreement"],
         "none": ["agreement"],
     },
     in_all=False,  # it may run code

@@ -18,6 +18,7 @@ from lsc_eval.core.files import named_or_shipped, read_yaml, refuse_cycle, shipp
 from lsc_eval.core.plugins import YAML, found_in, imported
 from lsc_eval.core.values import Array, Selection
 from lsc_eval.selectors.declarations import RULES, SELECTORS, SIMILARITIES, Declaration, Delegates
+from lsc_eval.selectors.laws import lawful
 from lsc_eval.selectors.pool import Needy, Pool, Selector
 from lsc_eval.selectors.votes import vanilla
 
@@ -91,9 +92,10 @@ class Method:
         return SIMILARITIES[self.similarity or ""].compare
 
     def delegate(self, name: str) -> "Method":
-        """The named selector, with this one's label and choice of reader."""
+        """The named selector, held to the laws of a vote, with this one's label."""
         spec = self.spec.model_copy(update={"name": name, "label": None})
-        return replace(_method(spec, [spec.among] if spec.among else []), label=self.label)
+        method = _method(spec, [spec.among] if spec.among else [])
+        return replace(method, label=self.label, function=lawful(method.function))
 
     def __call__(self, pool: Pool) -> tuple[Selection, Array | None]:
         if not self.is_rule:

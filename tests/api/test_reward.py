@@ -17,7 +17,7 @@ def test_the_majority_gets_one_and_a_completion_without_an_answer_none():
     logged = {}
     rewards = vote_reward("number")(
         prompts=["a"] * 4 + ["b"] * 4 + ["c"] * 2,
-        completions=["7", "It is 1,250.", "1250", "", "No idea.", "Hm.", "3", "Well.", "", "No."],
+        completions=["7", "It is 1,250.", "1250", "", "Who knows.", "Hm.", "3", "Well.", "", "No."],
         completion_ids=[[0]] * 10,
         trainer_state=None,
         log_metric=logged.__setitem__,

@@ -121,7 +121,10 @@ def with_claims(item):
     """What `--support` would add, at known values."""
     if not isinstance(item, Result) or item.question.id != "prose":
         return item
-    claims = Claim("😀 It opened in 1932.", 0, 20, 0.9), Claim("It is red.", 21, 31, 0.125)
+    claims = (
+        Claim("😀 It opened in 1932.", 0, 20, 0.9),
+        Claim("It is red.", 21, 31, 0.125, "contradicted"),
+    )
     return replace(item, choices=[replace(item.choices[0], claims=claims), *item.choices[1:]])
 
 
@@ -631,12 +634,12 @@ def test_doubtful_sentences_and_fields_are_marked(page):
     follow(page, run="cases", show="doubtful", selector="vanilla")
     assert listed(page) == ["prose", "record"]
     assert texts(page, ".row .flag") == [
-        "vanilla: 1 doubtful sentence",
+        "vanilla: 1 contradicted sentence",
         "vanilla: 1 doubtful field",
     ]
     page.locator(".row").first.click()
     assert texts(page, ".response .doubt") == ["It is red."]
-    assert page.get_attribute(".response .doubt", "data-support") == "0.13"
+    assert page.get_attribute(".response .doubt", "data-support") == "contradicted"
     page.click("#next")
     assert table(page, f"{response(0)} .fields")[1:] == [
         ["/0/arguments/city", '"Rome"', "33%"],
@@ -645,6 +648,20 @@ def test_doubtful_sentences_and_fields_are_marked(page):
     assert texts(page, f"{response(0)} .doubt td")[0] == "/0/arguments/city"
     assert texts(page, f"{response(0)} .label") == ["Reply", "Tool call"]
     assert texts(page, ".votes .verdict")[0] == '? weather(city="Oslo") (2×)'
+
+
+def test_the_classes_of_prose_are_shown(tab, tmp_path):
+    said = ["Sydney", "<think>Hm.</think>Canberra.", "canberra", "Sydney or Canberra", "!!!!"]
+    row = {"question": "Which?", "responses": said, "answer_format": "none"}
+    tab.goto(reported(tmp_path / "out", evaluated(tmp_path, "prose", [row], "auto")))
+    tab.locator(".row").first.click()
+    assert texts(tab, ".votes .verdict")[:3] == [
+        "? group 1: Canberra. (2×)",
+        "? group 0: Sydney (1×)",
+        "? group 3: Sydney or Canberra (1×)",
+    ]
+    assert "group 1, with 1 other" in tab.inner_text(response(2))
+    assert "group" not in tab.inner_text(response(4))
 
 
 def test_latex_outside_formulas_is_legible(page):

@@ -14,18 +14,20 @@ import lsc_eval
 from lsc_eval import Consensus
 from lsc_eval.selectors.prose.sentences import Asked, sentence_spans, sentences
 from lsc_eval.selectors.prose.wording import Wording, numbers
+from lsc_eval.training.shipped.agreement.rules import as_forest
 
 CASES = read_lines(Path(__file__).with_name("agreement.jsonl"))
+CASES += read_lines(Path(__file__).with_name("majorities.jsonl"))
 CASES += read_lines(ROOT / "examples" / "advice.jsonl")
 
 
 @pytest.mark.real_reader
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.get("id", case["question"][:24]))
 def test_the_majority_and_its_share(case):
-    choice = lsc_eval.select(case["responses"], "auto", question=case["question"])
+    choice = lsc_eval.select(case["responses"], "auto", "none", question=case["question"])
     shares = [case["labels"].count(label) / len(case["labels"]) for label in case["labels"]]
-    assert (choice.used, shares[choice.index]) == ("agreement", max(shares))
-    assert choice.confidence == pytest.approx(max(shares), abs=0.25)
+    assert shares[choice.index] == max(shares)
+    assert choice.confidence == pytest.approx(max(shares), abs=0.201)
 
 
 def test_sentences_keep_their_places():
@@ -62,10 +64,7 @@ def test_wording():
     assert Wording.of("No one knows").opener == 0 and Wording.of("可以吃").terms == ["可以", "以吃"]
 
 
-def test_a_forest_gives_what_scikit_learn_gives(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from agreement_rules import as_forest
-
+def test_a_forest_gives_what_scikit_learn_gives():
     rows = np.random.default_rng(0).normal(size=(5000, 3)).astype(np.float32)
     model = HistGradientBoostingClassifier(max_iter=9).fit(rows, rows[:, 0] * rows[:, 1] > 0)
     forest = as_forest(model, list("abc"))
@@ -80,10 +79,10 @@ def texts(count, seed=0):
 
 
 def matrix(responses):
-    [result] = lsc_eval.evaluate(
-        [{"question": "Which?", "responses": responses}], selectors="agreement", curves=False
-    ).questions
-    return np.array(result.similarities["agreement"].matrix)
+    mean = {"similarity": "agreement", "rule": "share", "label": "mean"}
+    row = {"question": "Which?", "responses": responses}
+    [result] = lsc_eval.evaluate([row], selectors=[mean], curves=False).questions
+    return np.array(result.similarities["mean"].matrix)
 
 
 def test_chances_are_symmetric_and_follow_the_responses_in_any_order():

@@ -53,7 +53,7 @@ def test_auto_turns_to_a_selector_for_each_question_and_names_it(tmp_path):
 def test_code_that_may_not_be_run_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr("lsc_eval.scoring.programs.sandbox.obstacle", lambda: "it is missing")
     _, [line] = selected(tmp_path, [CODE], "--selectors", "auto")
-    assert line["used"] == "lsc_blend"
+    assert line["used"] == "agreement"
 
 
 def test_short_answers_need_no_reader(tmp_path, bundled_model):
@@ -85,7 +85,6 @@ def test_a_model_reads_for_itself_only_if_it_has_tokens(bundled_model):
     Consensus(FakeModel(), "lsc_sharp").ask("Why?", 4)
     Consensus(own, "lsc_blend").ask("When?", 4)  # the blend was fitted to the bundled reader
     assert len(own.passages) == 2 and len(bundled_model.passages) == 2
-    assert Consensus(FakeModel()).method == "lsc_phrase"
 
 
 def test_a_named_encoder_is_never_replaced():

@@ -161,7 +161,7 @@ def test_equal_responses_give_the_first_and_full_confidence(name, n):
     same = [replace(weighted([1], [1]), text="x")] * n
     given = pool(same, [0] * n, embeddings=np.ones((n, 4)), outputs=["a"] * n)
     given = given.with_values("rewards", [0.5] * n).with_values("entailment", [{}] * n)
-    given = given.with_values("agreement", [{}] * n).with_values("groups", [0] * n)
+    given = given.with_values("agreement", [{"x": 1.0}] * n).with_values("groups", [0] * n)
     selection, _ = resolve([name])[0](given)
     assert selection.index == 0
     if name not in ("vanilla", "usc", "best_of_n") and not (n == 1 and "ucs" in name):

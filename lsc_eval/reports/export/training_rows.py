@@ -110,12 +110,12 @@ class Examples:
         raise LeftOut("without a response to reject")
 
     def _support(self, chosen: int) -> dict[int, float]:
-        """Each response's votes or, for a long answer, its similarity to the chosen one."""
-        if self.short:
-            classes = self.result.classes
+        """Each response's votes or, where nothing was counted, its similarity to the chosen one."""
+        if self.short or self.choice.classes:
+            classes = self.result.classes if self.short else self.choice.classes
             among = self.choice.among or range(len(classes))
             votes = Counter(classes[index] for index in among)
-            return {index: votes[classes[index]] for index in among}
+            return {index: votes[classes[index]] for index in among if classes[index] is not None}
         if (found := self.result.similarities.get(self.choice.selector)) is None:
             raise LeftOut("without answers or similarities to rank by")
         alike = dict(zip(found.among, found.matrix[found.among.index(chosen)], strict=True))

@@ -10,7 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from lsc_eval.answers import json_values
 from lsc_eval.answers.extraction import FALLBACK, find_answer
 from lsc_eval.answers.fields import leaves, pointer
-from lsc_eval.core.results import OWN_FILTERS, Choice, Result, RunInfo
+from lsc_eval.core.results import OWN_FILTERS, Choice, Classes, Result, RunInfo
 from lsc_eval.core.values import Span
 from lsc_eval.reports.page import no_answer, traces
 
@@ -60,10 +60,16 @@ def _given(facts: Json) -> Json:
     return {name: fact for name, fact in facts.items() if fact is not None}
 
 
+def _counted_classes(result: Result) -> Classes:
+    """Those of the first selector that sorted the responses, where no answer is read."""
+    return next((choice.classes for choice in result.choices if choice.classes), result.classes)
+
+
 def _outcome(result: Result, choice: Choice) -> Any:
     """Choices differ by their class or, without one, by their text. So do right and wrong."""
     assert choice.index is not None
-    group = result.classes[choice.index]
+    is_short = result.question.has_short_answer
+    group = (result.classes if is_short else _counted_classes(result))[choice.index]
     return result.candidates[choice.index].text if group is None else group, choice.correct
 
 
@@ -81,6 +87,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
     question, reference, by_filter = result.question, result.reference, OWN_FILTERS in info.settings
     metric, short = result.deciding_metric(info.deciding), question.has_short_answer or by_filter
     doubts, are_records = _doubts(result), question.kind == "json"
+    groups = result.classes if short else _counted_classes(result)
     for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
         scores, answer = result.metrics[index], result.answers[index]
         verdict, lacks = scores.get(metric) if metric else None, short and answer is None
@@ -92,7 +99,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             "cause": no_answer.cause(candidate, question, by_filter) if lacks else None,
             "span": None if fills_it else span,
             "guessed": result.marks[index] == FALLBACK or None,
-            "group": result.classes[index],
+            "group": groups[index],
             "right": None if verdict is None else verdict >= 0.5,
             "label": reference.classes[index] if reference.classes else None,
             "reward": candidate.reward,
@@ -138,7 +145,7 @@ def _doubts(result: Result) -> dict[int, Json]:
         value = json_values.value_of(result.answers[choice.index] or "")
         values = {pointer(place): json_values.dumps(leaf) for place, leaf in leaves(value)}
         found[choice.index] = {
-            "claims": [(claim.start, claim.end, claim.support) for claim in choice.claims] or None,
+            "claims": [(c.start, c.end, c.support, c.verdict) for c in choice.claims] or None,
             "fields": [(at, values.get(at), share) for at, share in choice.fields.items()] or None,
         }
     return found

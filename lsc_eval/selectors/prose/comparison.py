@@ -17,7 +17,7 @@ from lsc_eval.core.protocols import Pair
 from lsc_eval.core.values import Array
 from lsc_eval.selectors.prose.evidence import Alignment, evidence
 from lsc_eval.selectors.prose.forest import Forest
-from lsc_eval.selectors.prose.open_ended import by_wording, openness
+from lsc_eval.selectors.prose.opening_names import by_opening_names
 from lsc_eval.selectors.prose.passages import Passages
 from lsc_eval.selectors.prose.salience import Salience
 
@@ -80,10 +80,9 @@ class Comparison:
         """Log-odds."""
         count = len(self.passages.sizes)
         upper, odds = np.triu_indices(count, 1), np.zeros((count, count))
-        signs = {name: values[upper] for name, values in self.evidence.items()}
-        weight = openness(signs) * (not self.passages.asked.options)
-        odds[upper] = (1 - weight) * rule.log_odds(signs) + weight * by_wording(signs)
-        return np.where(np.eye(count), np.inf, odds + odds.T)
+        features = {name: values[upper] for name, values in self.evidence.items()}
+        odds[upper] = rule.log_odds(features)
+        return np.where(np.eye(count), np.inf, odds + odds.T + by_opening_names(self.passages))
 
     def after_a_second_look(self, odds: Array, votes: Array, correct: Correct) -> Array:
         """`votes` says how often each response was given."""

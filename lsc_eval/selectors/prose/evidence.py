@@ -1,4 +1,4 @@
-"""The signs that two responses agree, as N x N matrices. A pair's depend on that pair alone."""
+"""The features that two responses agree, as N x N matrices. A pair's depend on that pair alone."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
@@ -13,8 +13,8 @@ from lsc_eval.selectors.prose.wording import rounded
 
 OPENING, CLOSING = 25, 15  # terms
 
-Signs = Iterator[tuple[str, Array]]
-"""A name that starts with + or - says that more of the sign speaks for, or against, agreeing."""
+Features = Iterator[tuple[str, Array]]
+"""A name that starts with + or - says that more of the feature speaks for, or against, agreeing."""
 
 
 def _sets(rows: Iterable[Iterable[Hashable]]) -> csr_array:
@@ -33,7 +33,7 @@ def _cosines(rows: Array | csr_array) -> Array:
     return np.asarray(products / np.sqrt(np.outer(own, own)).clip(1e-9))
 
 
-def _overlaps(name: str, rows: csr_array) -> Signs:
+def _overlaps(name: str, rows: csr_array) -> Features:
     """A row without items has no say, and gives the middle value."""
     products, own = _products(rows)
     fewer, more = np.minimum.outer(own, own), np.maximum.outer(own, own)
@@ -41,13 +41,13 @@ def _overlaps(name: str, rows: csr_array) -> Signs:
         yield f"+{name} {kind}", np.where(fewer > 0, products / size.clip(1e-9), 0.5)
 
 
-def _sides(name: str, values: Array) -> Signs:
+def _sides(name: str, values: Array) -> Features:
     """The lower and the higher of a value that each response has alone."""
     yield f"least {name}", np.minimum.outer(values, values)
     yield f"most {name}", np.maximum.outer(values, values)
 
 
-def _weighted(passages: Passages, salience: Salience) -> Signs:
+def _weighted(passages: Passages, salience: Salience) -> Features:
     places = passages.owner, np.arange(len(passages.owner))
     for name, weights in zip(VIEWS, salience.weights.T, strict=False):
         pooled = csr_array((weights, places)) @ passages.views[name]
@@ -59,7 +59,7 @@ def _weighted(passages: Passages, salience: Salience) -> Signs:
     yield from _sides("sure of an option", salience.options.max(1, initial=0))
 
 
-def _whole(passages: Passages) -> Signs:
+def _whole(passages: Passages) -> Features:
     def joined(by_sentence: Sequence[Sequence[str]]) -> list[list[str]]:
         spans = zip(passages.starts, passages.sizes, strict=True)
         return [list(chain(*by_sentence[start : start + size])) for start, size in spans]
@@ -135,11 +135,11 @@ class Alignment:
         sizes = items.sum(1)
         return np.asarray((sizes[:, None] > common) & (sizes[self.partner] > common))
 
-    def signs(self, salience: Array) -> Signs:
+    def features(self, salience: Array) -> Features:
         passages, likeness, weights = self.passages, self.likeness, salience[:, None]
         starts, negated = passages.starts, np.array([own.negated for own in passages.words])
 
-        def both_ways(name: str, directed: Array) -> Signs:
+        def both_ways(name: str, directed: Array) -> Features:
             yield f"{name}, lower", np.minimum(directed, directed.T)
             yield f"{name}, higher", np.maximum(directed, directed.T)
 
@@ -164,5 +164,5 @@ class Alignment:
 
 
 def evidence(passages: Passages, salience: Salience, alignment: Alignment) -> dict[str, Array]:
-    signs = _weighted(passages, salience), _whole(passages), alignment.signs(salience.overall)
-    return dict(chain(*signs))
+    features = _weighted(passages, salience), _whole(passages), alignment.features(salience.overall)
+    return dict(chain(*features))

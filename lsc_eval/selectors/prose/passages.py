@@ -62,7 +62,7 @@ class Passages:
             set(self.question.numbers),
         )
         self.new_names = [
-            [t for t in own.capitalised if t not in self._terms_asked and self._rare(t) > RARE]
+            [t for t in own.capitalised if t not in self._terms_asked and self.rare(t) > RARE]
             for own in self.words
         ]
         self.new_numbers = [
@@ -77,11 +77,11 @@ class Passages:
         self.views |= self._worded_views()
         self.cues, self.fits = self._cues(), self._fits(options)
 
-    def _rare(self, term: str) -> float:
+    def rare(self, term: str) -> float:
         return self.rarity.get(term, 1.0)
 
     def weight(self, term: str) -> float:
-        return self._rare(term) * (FROM_THE_QUESTION if term in self._terms_asked else 1)
+        return self.rare(term) * (FROM_THE_QUESTION if term in self._terms_asked else 1)
 
     def _worded_views(self) -> dict[str, csr_array]:
         weight, words, asked = self.weight, self.words, self._numbers_asked
@@ -135,14 +135,14 @@ class Passages:
         return np.array(columns, np.float32).T
 
     def _fits(self, vectors: Sequence[Array]) -> Array:
-        """By sentence and option, several signs that the sentence names that option."""
+        """By sentence and option, several features that the sentence names that option."""
         options = list(map(Wording.of, self.asked.options))
         if not options:
             return np.zeros((len(self.texts), 0, 6), np.float32)
         keys = [{*own.terms, *own.numbers, *pairwise(own.terms)} for own in options]
         holders = {key: sum(key in own for own in keys) for own in keys for key in own}
         telling = [
-            {k: (self._rare(k) if isinstance(k, str) else 0.5) / holders[k] ** 2 for k in own}
+            {k: (self.rare(k) if isinstance(k, str) else 0.5) / holders[k] ** 2 for k in own}
             for own in keys
         ]
         said = [dict.fromkeys((*w.terms, *w.numbers, *pairwise(w.terms)), 1) for w in self.words]
@@ -154,7 +154,7 @@ class Passages:
         distance = np.abs(results[:, None] - [_size(own.numbers[:1]) for own in options])
         distance = np.nan_to_num(distance, nan=np.inf)
         nearest = (distance == distance.min(1, keepdims=True)) & np.isfinite(distance)
-        signs = [
+        features = [
             shared / weights.sum(1).clip(0.1),
             np.log1p(shared),
             self.vectors @ centred.T,
@@ -162,7 +162,7 @@ class Passages:
             np.exp(-distance / 0.02),
             nearest / nearest.sum(1, keepdims=True).clip(1),
         ]
-        return np.stack(signs, -1).astype(np.float32)
+        return np.stack(features, -1).astype(np.float32)
 
 
 def _size(numbers: Sequence[str]) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from lsc_eval.selectors.words import UNSPACED
 
 STEM = 6  # letters, which is enough to join most inflections in most languages
+DIGITS = 12  # a longer number stays as it is written
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
 _SMALL += " fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -23,10 +24,11 @@ _NUMBER = re.compile(
     re.I,
 )
 _SET_APART = re.compile(r'\*\*(.{1,60}?)\*\*|["“«「](.{1,60}?)["”»」]|`(.{1,60}?)`')
-# Negation is a closed class of words in every language.
+# Negation is a closed class of words in every language. Advice also says no with "avoid".
 _NEGATION = re.compile(
     r"\b(?:no|not|never|none|nothing|nobody|neither|nor|cannot|non|nope|nicht|nein|kein\w*|nie"
     r"|nunca|ning[uú]n\w*|não|ne|jamais|aucun\w*|не|нет|нельзя)\b|n['’]t\b|[不没沒别勿無无非]"
+    r"|\b(?:avoid|[eé]vit[ae]|vermeid|избега)|避免"
     r"|ない|ません|않|아니",
     re.I,
 )
@@ -46,11 +48,11 @@ class Wording(NamedTuple):
 
     @classmethod
     def of(cls, sentence: str) -> "Wording":
-        words = _words(sentence)
+        said = words(sentence)
         apart = " ".join("".join(found) for found in _SET_APART.findall(sentence))
-        names = [word for word in words if word[0].isupper()] + _words(apart)
+        names = [word for word in said if word[0].isupper()] + words(apart)
         return cls(
-            list(map(stem, words)),
+            list(map(stem, said)),
             numbers(sentence),
             list(map(stem, names)),
             bool(_NEGATION.search(sentence)),
@@ -58,9 +60,14 @@ class Wording(NamedTuple):
         )
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     """In a script without spaces, each two characters count as a word."""
     return [pair or word for pair, word in _TERM.findall(text)]
+
+
+def terms(text: str) -> set[str]:
+    """The stems and the numbers that it mentions."""
+    return {*map(stem, words(text)), *numbers(text)}
 
 
 def stem(word: str) -> str:
@@ -74,7 +81,8 @@ def numbers(text: str) -> list[str]:
     found = []
     for written in _NUMBER.findall(text):
         value = magnitude(written)
-        found.append(written if value is None else f"{value:.12g}")
+        is_exact = value is not None and sum(map(str.isdigit, written)) <= DIGITS
+        found.append(f"{value:.{DIGITS}g}" if is_exact else written)
     return found
 
 

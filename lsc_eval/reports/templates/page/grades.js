@@ -5,11 +5,17 @@ const verdict = (response, ...words) => make("span", `verdict ${grade(response)}
   `${GRADES[grade(response)][0]} `, words.some(Boolean) ? words : GRADES[grade(response)][1]);
 const withConfidence = ({selector, confidence}) => confidence === null ? selector : `${selector} ${confidence.toFixed(2)}`;
 
+function replyOf({text, parts}) {
+  const [, start = 0, end] = parts?.find(([kind]) => kind === "reply") ?? [];
+  return [...text].slice(start, end).join("").trim();
+}
+
 function gist(question, response, length = 80) {
   if (response.answer !== undefined) return value(question, response.answer, length);
   if (question.short) return "no answer";
-  if (response.label !== undefined) return `input label ${response.label}`;
-  return response.group !== undefined && `group ${response.group}`;
+  const standing = question.responses[response.group];
+  if (standing) return [`group ${response.group}: `, opening({text: replyOf(standing)}, "", Math.min(length, 80))];
+  return response.label !== undefined && `input label ${response.label}`;
 }
 
 // Responses that say the same. Where their grades differ, each is counted.
@@ -29,7 +35,8 @@ function votes(question) {
 
 // How many of a chosen response's sentences and fields are doubtful.
 function doubts(response) {
-  return Object.entries({claims: "doubtful sentence", fields: "doubtful field"})
-    .map(([kind, noun]) => [doubtful(response, kind).length, noun])
-    .flatMap(([count, noun]) => count ? [counted(count, noun)] : []);
+  const kinds = {contradicted: "contradicted sentence", "not mentioned": "unconfirmed sentence"};
+  const nouns = [...doubtful(response, "claims").map(([, , , verdict]) => kinds[verdict] ?? "doubtful sentence"),
+    ...doubtful(response, "fields").map(() => "doubtful field")];
+  return grouped(nouns, noun => noun).map(same => counted(same.length, same[0]));
 }

@@ -42,12 +42,18 @@ function factsOf(response) {
   ].filter(Boolean).join(" · ");
 }
 
+function standing({responses}, {group}) {
+  const size = responses.filter(other => other.group === group).length;
+  return size > 1 ? `group ${group}, with ${counted(size - 1, "other")}` : "in a group of its own";
+}
+
 function card(question, index, search) {
   const response = question.responses[index], {answer, cause, error} = response;
   const element = make("section", `response ${grade(response)}`,
     make("div", "picks", make("b", "", `Response ${index}`),
       verdict(response, question.labelled && response.right !== undefined && `${grade(response)} (input grade)`),
       answer !== undefined && question.format !== "json" && make("span", "", "answer ", gist(question, response)),
+      !question.short && response.group !== undefined && make("span", "", standing(question, response)),
       ["guessed", "cut", "failed"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
       question.choices.filter(choice => choice.index === index).map(choice => make("span", "tag", withConfidence(choice))),
       make("span", "quiet small", factsOf(response))),

@@ -5,7 +5,7 @@ const asWritten = () => byId("source").checked;
 
 // Stretches to wrap in an element, by layer. An earlier layer goes around a later one.
 function layersOf(source, latex, search) {
-  const stretch = (tag, className) => ([start, end, support]) => ({start, end, tag, className, support});
+  const stretch = (tag, className) => ([start, end, support, verdict]) => ({start, end, tag, className, support, verdict});
   return [
     doubtful(source, "claims").map(stretch("span", "doubt")),
     latex.filter(([, , , style]) => style).map(([, start, , tag, end]) => ({start, end, tag})),
@@ -14,9 +14,10 @@ function layersOf(source, latex, search) {
   ];
 }
 
-function wrapped({tag, className, end, support}, upTo, children) {
+function wrapped({tag, className, end, support, verdict}, upTo, children) {
   const element = make(tag, className, children);
-  if (support !== undefined && end <= upTo) element.dataset.support = support.toFixed(2);
+  if (verdict) element.dataset.verdict = verdict;
+  if (support !== undefined && end <= upTo) element.dataset.support = verdict ?? support.toFixed(2);
   return element;
 }
 
