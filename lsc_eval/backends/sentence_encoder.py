@@ -37,9 +37,13 @@ class SentenceEncoder:
         placed(name, self.model)
 
     def vectors(self, texts: Sequence[str]) -> Array:
+        size = 8 if self.model.device.type == "cpu" else 32  # a CPU pays for all the padding
         with self._lock:
             return self.model.encode(
-                list(map(encodable, texts)), normalize_embeddings=True, show_progress_bar=False
+                list(map(encodable, texts)),
+                batch_size=size,
+                normalize_embeddings=True,
+                show_progress_bar=False,
             )
 
     @cached_property
