@@ -86,7 +86,11 @@ def selection_lines(result: Result) -> list[Json]:
         | {name: getattr(choice, name) for name in always}
         | {name: value for name in rare if (value := getattr(choice, name))}
         | ({"merged": choice.merged} if choice.fields else {})
-        | ({"classes": list(choice.classes)} if choice.classes and is_free else {})
+        | (
+            {"classes": list(choice.classes)}
+            if choice.classes and (is_free or choice.fields)
+            else {}
+        )
         | ({"claims": list(map(asdict, choice.claims))} if choice.claims else {})
         for choice in result.choices
     ]

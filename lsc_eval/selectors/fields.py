@@ -17,8 +17,8 @@ from lsc_eval.answers.record_classes import warnings_on
 from lsc_eval.core.results import REFUSAL
 from lsc_eval.core.values import Selection
 from lsc_eval.selectors.declarations import selector
+from lsc_eval.selectors.laws import count
 from lsc_eval.selectors.pool import Pool, needs
-from lsc_eval.selectors.votes import vote
 
 Pointers = Sequence[Annotated[str, Field(pattern="^(/|$)")]]
 
@@ -44,7 +44,7 @@ def fields(pool: Pool, prose: Pointers = ()) -> Selection:
     ballots = [_ballot(pool, index) for index in range(len(pool))]
     sizes = Counter(own for own in ballots if own is not None)
     if not sizes:
-        return vote(pool, ballots)
+        return count(pool, ballots)
     actions = defaultdict[Hashable, dict[int, int]](dict)
     for (action, number), size in sizes.items():
         actions[action][number] = size
@@ -52,7 +52,7 @@ def fields(pool: Pool, prose: Pointers = ()) -> Selection:
         actions.items(), key=lambda pair: (sum(pair[1].values()), max(pair[1].values()))
     )
     if not isinstance(table, FieldTable):
-        return vote(pool, ballots)
+        return count(pool, ballots)
 
     by_number = table.standings(votes)
     numbers = {index: own[1] for index, own in enumerate(ballots) if own and own[0] is table}
@@ -70,7 +70,9 @@ def fields(pool: Pool, prose: Pointers = ()) -> Selection:
     for member, number in numbers.items():
         scores[member] = (by_number[number].majorities + 1) / (most + 1)
     selection = pool.choose(index, agreeing / len(pool), scores)
-    return replace(selection, warnings=tuple(sorted(table.comparison.reached)))
+    standing = {ballots[index]: index}  # the response that stands for each class
+    classes = tuple(own and standing.setdefault(own, at) for at, own in enumerate(ballots))
+    return replace(selection, classes=classes, warnings=tuple(sorted(table.comparison.reached)))
 
 
 def _ballot(pool: Pool, index: int) -> tuple[Hashable, int] | None:
@@ -120,9 +122,9 @@ def field_evidence(
     comparison, value = Comparison(tuple(prose)), _value(chosen)
     answers = [chosen, *filter(None, (pool.answers[i] for i in voters if i != index))]
     totals = {place: 0.0 for place, _ in leaves(value)}
-    for answer, count in Counter(answers).items():
+    for answer, copies in Counter(answers).items():
         for place, degree in comparison.matches(value, _value(answer)):
-            totals[place] += count * degree
+            totals[place] += copies * degree
     merged = comparison.merged(list(map(_value, answers)))
     return {
         "fields": {pointer(place): total / len(voters) for place, total in totals.items()},

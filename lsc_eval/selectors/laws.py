@@ -66,6 +66,9 @@ def lawful(selector: Selector) -> Selector:
         selection = selector(pool, **parameters)
         classes = selection.classes or count(pool, pool.outputs or pool.classes).classes
         sound = Counter(text for text in texts if text not in void)
+        if _is_closed(pool) and any(own is not None for own in classes):
+            # What breaks the schema, or is no label, abstains however often it is said.
+            sound = Counter(t for t, own in zip(texts, classes, strict=True) if own is not None)
         if not sound:
             return replace(selection, classes=classes)
         [(commonest, copies)] = sound.most_common(1)
@@ -82,9 +85,14 @@ def lawful(selector: Selector) -> Selector:
     return choose
 
 
+def _is_closed(pool: Pool) -> bool:
+    """Whether the user has said what an answer must look like."""
+    return pool.question.answer_format in ("label", "json")
+
+
 def _screened(pool: Pool, texts: Sequence[str], void: set[str]) -> Pool:
     """Degenerate responses lose their answers, and those that decline in words become refusals."""
-    is_closed = pool.question.answer_format in ("label", "json")  # "I don't know" may be a value
+    is_closed = _is_closed(pool)  # "I don't know" may be a value
     unstated = (
         text
         for text, answer, mark in zip_longest(texts, pool.answers, pool.marks)

@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 from lsc_eval.answers import json_values
 from lsc_eval.core.values import Selection
+from lsc_eval.selectors.prose.asides import declines
 from lsc_eval.serving.answering import Served
 from lsc_eval.serving.bodies import Call, Json
 
@@ -50,6 +51,8 @@ def _message(choice: Selection, call: Call) -> Json:
     """The model's own, unless the caller could not parse it as what was asked for."""
     if not call.is_structured or choice.tool_calls or choice.refusal is not None:
         return choice.message
+    if choice.answer is None and declines(choice.reply):
+        return _refusal(choice.reply)
     if choice.answer is None and not choice.cut:
         asked = " or ".join(name for name in ("tools", "schema") if name in call.options)
         misfit = f"None of the {len(choice.responses)} samples fits the {asked}."

@@ -63,6 +63,7 @@ def test_a_list_or_another_word_counts_for_no_label(method):
     choice = lsc_eval.select(said, method, choices=TICKETS)
     assert (choice.index, choice.answer, choice.confidence) == (2, "billing", 0.4)
     assert choice.votes == {"billing": 2, "bug": 1}
+    assert lsc_eval.select(["shipping"] * 3 + ["bug"], method, choices=TICKETS).answer == "bug"
 
 
 def test_the_manuals_example():

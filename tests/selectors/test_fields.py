@@ -3,12 +3,14 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import cli, read_lines
 
 import lsc_eval
 
+CASES = read_lines(Path(__file__).with_name("record_majorities.jsonl"))
 REFUSAL = {"role": "assistant", "content": None, "refusal": "I cannot help with that."}
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("search", "mail", "book")]
 SENTENCES = [
@@ -31,6 +33,14 @@ def calls(*made):
 def invoice(lines, vendor="Acme"):
     items = [{"sku": f"S{n}", "n": 1, "price": n + 0.5, "unit": "kg"} for n in range(lines)]
     return json.dumps({"vendor": vendor, "lines": items})
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+def test_the_majority_and_its_share(case):
+    choice = select(case["responses"], question=case["question"], tools=case.get("tools"))
+    shares = [case["labels"].count(label) / len(case["labels"]) for label in case["labels"]]
+    assert shares[choice.index] == max(shares)
+    assert case.get("check") == "choice" or choice.confidence == max(shares)
 
 
 def mails(key, *values):
@@ -61,6 +71,12 @@ def mails(key, *values):
 def test_free_prose_counts_toward_neither_choice_nor_confidence(key, values):
     choice = select(mails(key, *values))
     assert (choice.index, choice.confidence) == (2, 0.6)
+    assert list(choice.votes.values()) == [3, 2]
+
+
+def test_the_reward_goes_to_the_winners_class():
+    completions = list(map(json.dumps, mails("reasoning", *SENTENCES)))
+    assert lsc_eval.vote_reward("json")(["Q"] * 5, completions) == [0, 0, 1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +261,7 @@ def drawn(rng, with_tools):
 @pytest.mark.parametrize("with_tools", [False, True])
 def test_the_laws_of_a_vote(with_tools):
     rng, options = random.Random(0), {"tools": TOOLS} if with_tools else {}
-    silent = [(None, None), ("", None), ('<tool_call>{"name": ', None)]
+    silent = [(None, None), ("", None), ("!" * 500, None), ('<tool_call>{"name": ', None)]
     majorities = Counter()
     for _ in range(60):
         kinds = [drawn(rng, with_tools) for _ in range(rng.randrange(1, 5))]

@@ -144,6 +144,15 @@ def test_a_response_format_gets_the_json_alone_or_a_refusal():
     assert (bad.choices[0].message.content, bad.usage.total_tokens) == (None, 30)
 
 
+def test_a_refusal_in_words_that_outvotes_a_record_is_served_as_a_refusal():
+    with proxy("I can't help with that.", '{"total": 2}', "I cannot assist with this.") as (
+        client,
+        _,
+    ):
+        reply = ask(client, **schema())
+    assert reply.choices[0].message.refusal == "I can't help with that."
+
+
 def test_a_cut_reply_and_a_failed_sample_are_said():
     cut = {"content": '{"total": ', "finish_reason": "length"}
     with proxy(cut, Status(500), cut) as (client, _):

@@ -112,7 +112,7 @@ class Examples:
     def _support(self, chosen: int) -> dict[int, float]:
         """Each response's votes or, where nothing was counted, its similarity to the chosen one."""
         if self.short or self.choice.classes:
-            classes = self.result.classes if self.short else self.choice.classes
+            classes = self.choice.classes or self.result.classes
             among = self.choice.among or range(len(classes))
             votes = Counter(classes[index] for index in among)
             return {index: votes[classes[index]] for index in among if classes[index] is not None}
