@@ -62,6 +62,10 @@ def lawful(selector: Selector) -> Selector:
     def choose(pool: Pool, **parameters: Any) -> Selection:
         texts = pool.statements
         void = {text for text in set(texts) if is_degenerate(text)}
+        if _is_closed(pool):  # "[ ]" is a value, and "?" may be a label
+            void -= {
+                t for t, mark in zip(texts, pool.marks, strict=True) if mark in ("json", "bare")
+            }
         pool = _screened(pool, texts, void)
         selection = selector(pool, **parameters)
         classes = selection.classes or count(pool, pool.outputs or pool.classes).classes

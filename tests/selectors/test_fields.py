@@ -132,6 +132,10 @@ def test_a_list_has_no_order_unless_it_holds_only_numbers():
     assert select([{"at": [1, 2]}, {"at": [2, 1]}]).confidence == 0.5
 
 
+def test_an_empty_value_is_an_answer():
+    assert select(['["a"]', "[ ]", "[\n]"]).value == []
+
+
 def test_every_digit_counts():
     low, high = (f'{{"rate": 0.1234567890123456789{digit}}}' for digit in "12")
     choice = select([low, high, high.replace("}", "0}")])

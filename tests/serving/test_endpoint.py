@@ -358,7 +358,7 @@ def test_select_reads_the_record_and_makes_the_same_choices(tmp_path):
 
 
 def test_a_request_names_its_fields_or_labels_and_the_record_keeps_them(tmp_path):
-    path, deep = tmp_path / "served.jsonl", "[" * 40 + "]" * 40
+    path, deep = tmp_path / "served.jsonl", "[" * 40 + "1" + "]" * 40
     replies = [f'{{"id": {n}, "label": "{label}"}}' for n, label in enumerate("abb")]
     replies += ["billing, bug", "Bug.", "It is a bug.", "{}", deep, deep]
     with proxy(*replies, recording=Recording(path)) as (client, _):
