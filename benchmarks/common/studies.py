@@ -22,7 +22,7 @@ def opened(size, stored=True):
 
 def evaluator(models, selectors, sampling=None, **options):
     chosen = checked_options(selectors=selectors, metrics=[], **options)
-    context = RunContext(frozenset({"short", "none"}), models.main_name)
+    context = RunContext(frozenset({"text", "none"}), models.main_name)
     if sampling:
         context = RunContext(
             writer=models.main_name, temperature=sampling.temperature, sampled=True

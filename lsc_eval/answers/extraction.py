@@ -4,7 +4,7 @@ import re
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-from lsc_eval.answers import expression, number, records, spans, tool_calls, yes_no
+from lsc_eval.answers import expression, number, spans, tool_calls, yes_no
 from lsc_eval.answers.formats import FORMATS, Format
 from lsc_eval.answers.markers import (
     ASIDE,
@@ -53,7 +53,7 @@ def find_answer(candidate: Candidate, question: Question) -> Answer | None:
         return None
     if candidate.language:
         question = replace(question, language=candidate.language)
-    is_json = question.answer_format == "json"
+    is_json = FORMATS[question.answer_format].record
     response = proper(candidate, question)
     if not (is_json or response.strip()) and not candidate.cut and candidate.text.strip():
         return _ending_the_reasoning(without_closing_tokens(candidate.text), question)
@@ -91,8 +91,8 @@ def _answer_in(response: str, question: Question, candidate: Candidate) -> Answe
         return _by_filter(response, question.reader)
     if question.answer_pattern is not None:
         return _by_pattern(response, question)
-    if question.answer_format == "json":
-        record = records.read(response, question, candidate.cut, candidate.message)
+    if read_record := FORMATS[question.answer_format].record:
+        record = read_record(response, question, candidate.cut, candidate.message)
         return Answer(*record) if record else None
     # A reply that ends by calling a tool is unfinished, and its arguments are no result.
     cut = candidate.cut or response.rstrip().endswith(tool_calls.CLOSE)
@@ -164,7 +164,7 @@ def _by_pattern(response: str, question: Question) -> Answer | None:
     """The last match of the question's own pattern, or that match's group."""
     for match in deque(re.finditer(question.answer_pattern or "", response), 1):
         group = pattern_group(match)
-        limit = None if question.answer_format == "json" else MAX_ANSWER
+        limit = None if FORMATS[question.answer_format].record else MAX_ANSWER
         found, form = match[group][:limit].strip(), FORMATS[question.answer_format]
         if value := form.boxed(found, question) or form.last(found, question):
             return Answer(value, "pattern", spans.in_statement(response, match.span(group), value))

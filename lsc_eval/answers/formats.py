@@ -1,13 +1,20 @@
-"""One object for each answer format: how it reads answers, and what their values are."""
+"""The answer formats: how each is read, compared, scored and shown, and what `auto` turns to.
+
+`FORMATS` is the only list of them. A new one is a file of its readers, and an entry here.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 from lsc_eval.answers import choice, expression, json_values, label, number, records, text, values
 from lsc_eval.answers.values import Value
+from lsc_eval.core.messages import Message
 from lsc_eval.core.values import AnswerFormat, Question, Span
 
 Reader = Callable[[str, Question], str | None]
+RecordReader = Callable[[str, Question, bool, Message | None], records.Record | None]
+RECORDS = "json"  # the format that a schema, tools or `vote_on` imply
 
 
 def _nothing(content: str, question: Question) -> None:
@@ -38,6 +45,12 @@ class Format:
     listed: bool = False  # whether boxes in a row are one answer
     verbal: bool = False  # whether any words can be an answer
     yes_or_no: bool = False  # whether those two can
+    closed: bool = False  # whether the user has said what an answer must look like
+    record: RecordReader | None = None  # the whole reply, in place of marks
+    metrics: tuple[str, ...] = ("exact_match",)  # unless the user names others
+    delegates: tuple[str, ...] = ("sc",)  # `auto` takes the first of these selectors that can run
+    expected: str = "an answer"  # for "nothing reads as ..."
+    shown: Literal["prose", "formula", "program", "record"] = "prose"  # on the page
 
 
 FORMATS: dict[AnswerFormat, Format] = {
@@ -49,6 +62,7 @@ FORMATS: dict[AnswerFormat, Format] = {
         number.reference,
         value=number.parsed,
         passage=number.last_passage,
+        expected="a number",
     ),
     "choice": Format(
         choice.read,
@@ -58,9 +72,17 @@ FORMATS: dict[AnswerFormat, Format] = {
         choice.reference,
         passage=choice.last_passage,
         listed=True,
+        expected="one of the options",
     ),
     "label": Format(
-        label.read, label.read, label.read, label.bare, reference=label.read, value=Value
+        label.read,
+        label.read,
+        label.read,
+        label.bare,
+        reference=label.read,
+        value=Value,
+        closed=True,
+        expected="exactly one of the labels",
     ),
     "text": Format(
         text.boxed,
@@ -71,6 +93,7 @@ FORMATS: dict[AnswerFormat, Format] = {
         field=text.field,
         value=text.parsed,
         verbal=True,
+        expected="a short answer",
         yes_or_no=True,
     ),
     "math": Format(
@@ -83,10 +106,33 @@ FORMATS: dict[AnswerFormat, Format] = {
         value=expression.parsed,
         passage=expression.last_passage,
         symbolic=True,
+        expected="a mathematical answer",
+        shown="formula",
         listed=True,
         yes_or_no=True,
     ),
-    "json": Format(records.answer, reference=records.reference, value=json_values.parsed),
-    "code": Format(),
-    "none": Format(),
+    RECORDS: Format(
+        records.answer,
+        reference=records.reference,
+        value=json_values.parsed,
+        record=records.read,
+        closed=True,
+        metrics=("exact_match", "field_f1"),
+        delegates=("fields",),
+        expected="valid JSON",
+        shown="record",
+    ),
+    "code": Format(delegates=("exec", "agreement"), shown="program"),
+    "none": Format(delegates=("agreement",)),
 }
+
+
+def reads_records(name: object) -> bool:
+    """Whether such a format's answers are JSON values or tool calls. Any cell may be asked."""
+    return isinstance(name, str) and name in FORMATS and FORMATS[name].record is not None
+
+
+def known_format(name: str) -> AnswerFormat:
+    if name not in FORMATS:
+        raise ValueError(f"should be one of {', '.join(FORMATS)}")
+    return name

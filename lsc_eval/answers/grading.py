@@ -58,7 +58,7 @@ def ends_on(candidate: Candidate, question: Question, golds: Sequence[str]) -> b
         asked = replace(question, text="", language=candidate.language or question.language)
         value = form.last(sentence, asked)
         return value is not None and form.value(value) in map(form.value, golds)
-    if kind == "json":
+    if form.record:
         return False  # words cannot tell a wrong value from a misread one
     if kind == "choice":
         letters = set(re.findall(r"(?<![\w'])(?![AI] [a-z])[A-Z](?![\w'])", sentence))
@@ -76,7 +76,7 @@ def can_be_answered(reference: str, question: Question, candidates: Sequence[Can
         return False
     if question.answer_pattern is not None:
         return _passes_the_pattern(gold, question, candidates)
-    if kind in ("choice", "label", "json") or worked_answer(text, question):
+    if kind in ("choice", "label") or FORMATS[kind].record or worked_answer(text, question):
         return True
     if kind == "number":
         return number.bare(text, replace(question, language="en")) == gold

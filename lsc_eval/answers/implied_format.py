@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from lsc_eval.answers import json_values
 from lsc_eval.answers.extraction import Answer, find_answer
+from lsc_eval.answers.formats import RECORDS
 from lsc_eval.answers.messages import proper
 from lsc_eval.core.values import AnswerFormat, Candidate, Question
 
@@ -19,7 +20,7 @@ def implied_format(candidates: Sequence[Candidate], language: str) -> AnswerForm
     """It is `none` unless most responses are plain, and the others could not outvote them."""
     said = [one for one in candidates if one.text.strip() and not one.refused]
     if 2 * sum(map(_is_a_record, said)) > len(said):
-        return "json"
+        return RECORDS
     question = Question("0", "", "text", language)
     found = [find_answer(one, question) for one in candidates if one.text.strip()]
     plain = [answer for answer in found if answer and _is_plain(answer)]
@@ -35,7 +36,7 @@ def implied_format(candidates: Sequence[Candidate], language: str) -> AnswerForm
 
 def _is_a_record(candidate: Candidate) -> bool:
     """Whether its reply is nothing but a JSON object, or a list of those."""
-    reply = proper(candidate, Question("0", "", "json")).strip()
+    reply = proper(candidate, Question("0", "", RECORDS)).strip()
     found = json_values.alone(re.sub(r"\A```(?:json)?|```\Z", "", reply))
     items = found.value if found and isinstance(found.value, list) else [found and found.value]
     return bool(items) and all(isinstance(item, dict) for item in items)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from lsc_eval.answers import tool_calls
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.thinking import in_whole, outside_reasoning, split_reasoning, visible
 from lsc_eval.answers.turn import own_turn, without_end_token
 from lsc_eval.core.messages import Message
@@ -15,7 +16,7 @@ def message_of(candidate: Candidate, question: Question) -> Message:
         return candidate.message
     reasoning, content = split_reasoning(candidate.text)
     message = Message("assistant", without_end_token(content), reasoning)
-    if not (question.tools or question.kind == "json"):
+    if not (question.tools or reads_records(question.kind)):
         return message
     found = tool_calls.read(message.content, tool_calls.offered(question))
     if not (found and found.calls):
@@ -31,7 +32,8 @@ def proper(candidate: Candidate, question: Question) -> str:
     said = _after_reasoning(message)
     if not (message.reasoning or message.calls):  # a server may leave reasoning in the content
         said = outside_reasoning(said, question)
-    return own_turn(said, question) if question.kind == "short" else said
+    is_short = question.has_short_answer and not reads_records(question.kind)
+    return own_turn(said, question) if is_short else said
 
 
 def in_response(candidate: Candidate, question: Question, span: Span) -> Span | None:

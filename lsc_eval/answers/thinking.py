@@ -3,6 +3,7 @@
 import re
 
 from lsc_eval.answers import json_values
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.turn import END_TOKENS, in_a_sentence, in_code, own_turn, quoted
 from lsc_eval.core.values import Question, Span
 
@@ -84,7 +85,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def _is_one_value(text: str, question: Question | None) -> bool:
     """The strings of a bare JSON value may hold any tag."""
-    return bool(question and question.answer_format == "json" and json_values.alone(text))
+    return bool(question and reads_records(question.kind) and json_values.alone(text))
 
 
 def outside_reasoning(text: str, question: Question | None = None) -> str:

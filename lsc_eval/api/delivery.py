@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lsc_eval.answers import message_of, proper
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.answers.thinking import split_reasoning
 from lsc_eval.core.results import REFUSAL, Choice, Result
@@ -49,7 +50,7 @@ def contents(chosen: Candidate, answer: str | None, question: Question) -> dict[
         return f"call_{digest(question.text, earlier, chosen.text, number):.24}"
 
     message = message_of(chosen, question)
-    whole, is_json = message.as_sendable_json(call_id), question.kind == "json"
+    whole, is_json = message.as_sendable_json(call_id), reads_records(question.kind)
     # A server without a parser for reasoning leaves it in the content.
     reply = message.content if message.reasoning else split_reasoning(message.content)[1]
     ending = "length" if chosen.cut else "tool_calls" if message.calls else "stop"

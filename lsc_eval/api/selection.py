@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from lsc_eval.answers import extract
+from lsc_eval.answers.formats import RECORDS, reads_records
 from lsc_eval.answers.implied_format import implied_format
 from lsc_eval.answers.tool_calls import ANY_TOOL
 from lsc_eval.api.delivery import selections
@@ -85,7 +86,7 @@ def _format_for(options: TaskOptions, candidates: Sequence[Candidate]) -> Answer
     if method.delegates:
         return implied_format(candidates, options.answers.language)
     if "records" in method.needs:
-        return "json"
+        return RECORDS
     numeric = Question("0", "", "number", options.answers.language)
     if any(extract(candidate, numeric) for candidate in candidates):
         return "number"
@@ -112,8 +113,8 @@ def response_set(question: Question, responses: Iterable[Any], has_format: bool)
     if any(map(calls_a_tool, given)):
         question = replace(question, tools=question.tools or ANY_TOOL)
         if not (has_format or question.answer_pattern or question.choices):
-            question = replace(question, answer_format="json")
-    said = ["" if one is None else as_response(one, question.kind == "json") for one in given]
+            question = replace(question, answer_format=RECORDS)
+    said = ["" if one is None else as_response(one, reads_records(question.kind)) for one in given]
     if not said or not all(isinstance(one, str | Message) for one in said):
         raise InputError(
             "Give a list of at least one response, each a text or None. An assistant's message "

@@ -14,9 +14,10 @@ from lsc_eval.core.exact_json import readable
 from lsc_eval.core.messages import Message, key_fields
 
 Array = NDArray[Any]
-AnswerFormat = Literal["number", "math", "choice", "label", "text", "json", "code", "none"]
-ANSWERED = ("short", "json")
-"""The kinds of question whose responses have an answer to vote on."""
+AnswerFormat = str
+"""A name in `answers.formats.FORMATS`."""
+UNANSWERED = frozenset({"code", "none"})
+"""The formats whose responses have no answer to vote on."""
 Verdict = Literal["supported", "contradicted", "not mentioned"]
 AnswerReader = Callable[[str], str | None]
 Span = tuple[int, int]
@@ -116,13 +117,13 @@ class Question:
     @property
     def has_short_answer(self) -> bool:
         found_by = self.reader or self.answer_pattern
-        return found_by is not None or self.answer_format not in ("code", "none")
+        return found_by is not None or self.answer_format not in UNANSWERED
 
     @property
-    def kind(self) -> str:
-        """What its responses can be compared by: "short" answers, "json", "code", or "none"."""
-        is_short = self.has_short_answer and self.answer_format != "json"
-        return "short" if is_short else self.answer_format
+    def kind(self) -> AnswerFormat:
+        """The format that says how to select and score. What a pattern finds in prose is a text."""
+        is_found = self.has_short_answer and self.answer_format in UNANSWERED
+        return "text" if is_found else self.answer_format
 
 
 @dataclass(frozen=True)

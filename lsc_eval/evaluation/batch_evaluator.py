@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from lsc_eval.answers.formats import FORMATS
 from lsc_eval.backends.models import Models
 from lsc_eval.core.results import Dimension, Result
 from lsc_eval.core.tally import Tally
@@ -25,7 +26,7 @@ from lsc_eval.needs.providers import Providers
 from lsc_eval.needs.support import supported
 from lsc_eval.scoring.batch_scoring import Scoring
 from lsc_eval.scoring.judges.judging import open_sorter
-from lsc_eval.scoring.scorers import FieldF1, Scorer
+from lsc_eval.scoring.scorers import Scorer
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.registry import resolve
 
@@ -73,9 +74,11 @@ class BatchEvaluator:
         providers = Providers(
             plan.selection, plan.context, models, partial(open_sorter, plan.judging, models)
         )
-        if "json" in plan.context.kinds and plan.scoring.metrics is None:
-            scorers = [FieldF1(), *scorers]
-        self.scoring = Scoring(plan.scoring, plan.dataset, providers.open_executor, scorers)
+        scoring = plan.scoring
+        if scoring.metrics is None:
+            own = (name for kind in sorted(plan.context.kinds) for name in FORMATS[kind].metrics)
+            scoring = scoring.model_copy(update={"metrics": list(dict.fromkeys(own))})
+        self.scoring = Scoring(scoring, plan.dataset, providers.open_executor, scorers)
         self.runner = SelectorRunner(methods, providers, plan.dimensions)
         self.stop_by = providers.stop_by() if plan.selection.stop_rule else None
         self.sentence_models = providers.sentence_models if plan.selection.support else None

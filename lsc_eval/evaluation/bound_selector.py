@@ -24,7 +24,7 @@ class BoundSelector:
         if method.delegates:
             found = {
                 kind: cls._first_that_runs(
-                    list(map(method.delegate, method.delegates[kind])),
+                    list(map(method.delegate, method.delegates(kind))),
                     replace(run, kinds=frozenset({kind})),
                     providers,
                 )
@@ -48,7 +48,7 @@ class BoundSelector:
 
     def serves(self, kind: str) -> bool:
         needs = () if self.delegates else self.needs
-        return all(need.kinds is None or kind in need.kinds for need in needs)
+        return all(need.serves(kind) for need in needs)
 
     def votes_on(self, kind: str) -> bool:
         """Whether it goes by the answers of such questions."""

@@ -12,7 +12,7 @@ from lsc_eval.core.protocols import Probing
 from lsc_eval.core.requests import Probe, Settings
 from lsc_eval.core.results import Dimension, Result, RunInfo
 from lsc_eval.core.tally import Tally
-from lsc_eval.core.values import ANSWERED, ResponseSet
+from lsc_eval.core.values import UNANSWERED, ResponseSet
 from lsc_eval.evaluation.batch_evaluator import BatchEvaluator, Plan
 from lsc_eval.evaluation.checks import check_names, refuse_votes
 from lsc_eval.evaluation.identity import settings_of
@@ -58,7 +58,7 @@ class Run:
     ) -> None:
         selection, dimensions = options.selection, dimensions or {}
         methods = check_names(options, list(dimensions))
-        if without_answers and context.kinds.isdisjoint(ANSWERED):
+        if without_answers and context.kinds <= UNANSWERED:
             refuse_votes(methods, without_answers)
         if selection.stop_rule and dimensions:
             raise InputError("A stop rule needs samples of one prompt, not paths.")

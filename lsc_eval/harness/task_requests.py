@@ -10,6 +10,7 @@ import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.backends.server.generator import Server
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.protocols import LocalWeights, PromptCodec, reasons
@@ -185,7 +186,8 @@ def _described(documents: Sequence[Document], generator: Any) -> dict[str, Any]:
         "questions": digest(questions)[:12],
         "first_prompt": digest(repr([path.prompt for path in first.paths]))[:12],
     }
-    if offered := [(q.schema, q.tools) for d in documents if (q := d.item.question).kind == "json"]:
+    asked = (document.item.question for document in documents)
+    if offered := [(q.schema, q.tools) for q in asked if reads_records(q.kind)]:
         described["schemas_and_tools"] = digest(offered)[:12]
     if first.item.question.reader:
         described[OWN_FILTERS] = True

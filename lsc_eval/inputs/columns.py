@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.core.errors import InputError
 from lsc_eval.inputs.cells import (
     Cells,
@@ -123,7 +124,7 @@ class Columns:
         taken = set(map(plain_name, [*self.given.values(), *self.responses])) - {"question", "id"}
         present = {name for name in map(plain_name, row) if name in keys} - taken
         values = picked(row, {key: find_column(where, row, key) or key for key in present})
-        if "json" not in (values.get("answer_format"), self.answer_format):
+        if not any(map(reads_records, (values.get("answer_format"), self.answer_format))):
             values = {key: value for key, value in values.items() if key not in ("schema", "tools")}
         flagged = self.flagged(where, row, keys)
         values |= {role: _value(row, role, v) for role, v in flagged.items() if role in keys}
@@ -151,7 +152,8 @@ class Columns:
         if whole == reference or reference in values.get("choices", ""):
             return reference
         kind = values.get("answer_format") or self.answer_format
-        return whole if kind in ("number", "math", "choice", "json") else [whole, reference]
+        is_a_value = kind in ("number", "math", "choice") or reads_records(kind)
+        return whole if is_a_value else [whole, reference]
 
     def _check_number_marks(self, row: Cells, reference: Any) -> None:
         if row.delimiter == ";" and _GROUPED_DIGITS.fullmatch(str(reference)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.values import ANSWERED, Question, Reference, ResponseSet, digest
+from lsc_eval.core.values import UNANSWERED, Question, Reference, ResponseSet, digest
 from lsc_eval.inputs.formats import Input, Source, read_lines
 from lsc_eval.inputs.formats.lm_eval_log import LOG_KEY as LOG_KEY
 from lsc_eval.inputs.indices import OptionIndices
@@ -107,7 +107,7 @@ class Generations:
         given, referenced = self.input, "reference" in self.brought
         if "correct" in self.brought or ("labels" in self.brought and not referenced):
             return None
-        short = any(not kinds.isdisjoint(ANSWERED) for kinds in self.kinds.values())
+        short = any(kinds - UNANSWERED for kinds in self.kinds.values())
         reason = given.columns.why_unscored(metrics, referenced, short)
         return reason if referenced or not reason else given.no_references or reason
 

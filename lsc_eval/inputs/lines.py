@@ -9,9 +9,10 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, WrapValidator
 
 from lsc_eval.answers import reference_answer
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.core.errors import InputError, validated
 from lsc_eval.core.messages import Message
-from lsc_eval.core.values import AnswerFormat, Candidate, Question, Reference
+from lsc_eval.core.values import Candidate, Question, Reference
 from lsc_eval.inputs.cells import is_blank, without_point_zero, written_list
 from lsc_eval.inputs.chat import as_response, last_question, recorded_message
 from lsc_eval.inputs.indices import option_index
@@ -19,6 +20,7 @@ from lsc_eval.inputs.json_inputs import row_tools, schema_text
 from lsc_eval.inputs.option_groups import (
     MAX_RESPONSES,
     AnswerOptions,
+    FormatName,
     Language,
     Pattern,
     Pointers,
@@ -105,11 +107,12 @@ def with_json_as_text(row: dict[str, Any], defaults: AnswerOptions) -> dict[str,
     """Under the format `json`, a reference or a response may be a value. Under any other,
     `schema`, `tools` and `vote_on` are columns like any of the user's own."""
     own = row.get("answer_format")
-    implied = defaults.answer_format == "json" and (defaults.schema or defaults.tools)
-    if not implied and (defaults.answer_format if is_blank(own) else own) != "json":
+    implied = reads_records(defaults.answer_format) and (defaults.schema or defaults.tools)
+    name = defaults.answer_format if implied or is_blank(own) else own
+    if not reads_records(name):
         return row | {"schema": None, "tools": None, "vote_on": None}
 
-    texts = {"answer_format": "json", "reference": _json_text(row.get("reference"))}
+    texts = {"answer_format": name, "reference": _json_text(row.get("reference"))}
     if isinstance(row.get("aliases"), list):
         texts["aliases"] = list(map(_json_text, row["aliases"]))
     if isinstance(row.get("responses"), list):
@@ -139,7 +142,7 @@ class QuestionLine(_Line):
     aliases: Texts = Field(default_factory=list)
     wrong: Texts = Field(default_factory=list)
     choices: Annotated[list[str], BeforeValidator(_options)] = Field(default_factory=list)
-    answer_format: Annotated[AnswerFormat | None, Blank] = None
+    answer_format: Annotated[FormatName | None, Blank] = None
     answer_pattern: Annotated[Pattern | None, Blank] = None
     language: Annotated[Language | None, Blank] = None
     group: Annotated[str | None, Blank] = None

@@ -13,11 +13,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from lsc_eval.answers.formats import FORMATS, RECORDS, known_format, reads_records
 from lsc_eval.answers.label import spelled
 from lsc_eval.answers.number import decimal_mark
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.secrets import KEY_VARIABLE
-from lsc_eval.core.values import AnswerFormat, Question
+from lsc_eval.core.values import Question
 from lsc_eval.inputs.json_inputs import from_file, schema_text, tool_request, tools_text
 
 MAX_RESPONSES = 4096
@@ -86,6 +87,7 @@ def _flag(default: Any, help: str, **limits: Any) -> Any:
 
 Names = Annotated[list[str], BeforeValidator(_split)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_from_json)]
+FormatName = Annotated[str, AfterValidator(known_format)]
 Pattern = Annotated[str, AfterValidator(_compiles)]
 Language = Annotated[str, AfterValidator(_known_language)]
 Pointers = Annotated[
@@ -214,9 +216,7 @@ class SamplingOptions(Strict):
 class AnswerOptions(Strict):
     """How an answer is read from a response."""
 
-    answer_format: AnswerFormat = _flag(
-        "none", "number, math, choice, label, text, json, code or none."
-    )
+    answer_format: FormatName = _flag("none", f"One of {', '.join(FORMATS)}.")
     answer_pattern: Pattern | None = _flag(None, "A regular expression; its last match counts.")
     language: Language = _flag("en", "The responses' language, for their numbers.")
     schema: Schema = _flag(None, "A JSON Schema's file, which answers must fit.")  # type: ignore[assignment]
@@ -228,16 +228,14 @@ class AnswerOptions(Strict):
 
     @model_validator(mode="after")
     def _implied_format(self) -> Self:
-        if (self.tool_request and self.tool_choice != "none") or self.schema:
-            if self.answer_format not in ("none", "json"):
-                raise ValueError("a schema or tools go only with the answer_format json")
-            self.answer_format = "json"
-        if self.vote_on:
-            if self.answer_format not in ("none", "json"):
-                raise ValueError("vote_on goes only with the answer_format json")
-            self.answer_format = "json"
+        is_described = (self.tool_request and self.tool_choice != "none") or self.schema
+        if (is_described or self.vote_on) and not reads_records(self.answer_format):
+            if self.answer_format != "none":
+                what = "a schema or tools go" if is_described else "vote_on goes"
+                raise ValueError(f"{what} only with the answer_format {RECORDS}")
+            self.answer_format = RECORDS
         if self.choices and self.answer_format != "choice":
-            if self.answer_format == "json":
+            if reads_records(self.answer_format):
                 raise ValueError("choices do not go with JSON. Give the schema's field an enum")
             if self.answer_format not in ("none", "text", "label"):
                 raise ValueError(f"choices do not go with the answer_format {self.answer_format}")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.core.results import Classes
 from lsc_eval.core.tally import Tally
-from lsc_eval.core.values import ANSWERED, Question
+from lsc_eval.core.values import UNANSWERED, Question
 from lsc_eval.needs.embeddings import Embeddings
 from lsc_eval.needs.need import Demands, Need, RunContext
 from lsc_eval.selectors import Pool
@@ -110,11 +111,15 @@ class EmbeddingGrouper(Grouper):
 
 
 class Answers(Need):
-    kinds, shows_failed = ANSWERED, True
+    shows_failed = True
+
+    def serves(self, kind: str) -> bool:
+        return kind not in UNANSWERED
 
 
 class Records(Need):
-    kinds = ("json",)
+    def serves(self, kind: str) -> bool:
+        return reads_records(kind)
 
     def provide(self, pools: list[Pool]) -> list[Pool]:
         prose = self.method.parameters.get("prose", ())

@@ -1,12 +1,11 @@
 """What a need is."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any
 
 from lsc_eval.core.tally import Tally
-from lsc_eval.core.values import ANSWERED
+from lsc_eval.core.values import UNANSWERED
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.registry import Method
 
@@ -20,7 +19,7 @@ class RunContext:
     responses come with rewards. `options` are there for needs of the user's own.
     """
 
-    kinds: frozenset[str] = frozenset({"short"})
+    kinds: frozenset[str] = frozenset({"text"})
     writer: str = "unknown"
     temperature: float = 0.9
     sampled: bool = False
@@ -30,7 +29,7 @@ class RunContext:
     @property
     def long_answers(self) -> bool:
         """Whether some question has no answer to extract."""
-        return bool(self.kinds.difference(ANSWERED))
+        return bool(self.kinds & UNANSWERED)
 
 
 class Demands:
@@ -53,7 +52,6 @@ class Need(Demands):
     `tally`, which is the current batch's.
     """
 
-    kinds: Collection[str] | None = None  # of the questions that it serves, if not all
     shows_failed = False  # whether the selector gets failed responses too, as a vote does
     holds_for_subsets = True  # whether `Pool.only` can cut what it provides down, for the curves
 
@@ -65,9 +63,13 @@ class Need(Demands):
     def check(self) -> None:
         pass
 
+    def serves(self, kind: str) -> bool:
+        """Whether the selector can choose for questions of this `Question.kind`."""
+        return True
+
     def applies(self, pool: Pool) -> bool:
         """Whether the selector can choose for this question."""
-        return self.kinds is None or pool.question.kind in self.kinds
+        return self.serves(pool.question.kind)
 
     def delivered(self, pool: Pool) -> bool:
         """Whether `provide` succeeded for it. If not, the selector makes no choice."""

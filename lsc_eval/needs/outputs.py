@@ -10,11 +10,12 @@ from lsc_eval.selectors.registry import Method
 
 
 class Outputs(Need):
-    kinds = ("code",)
-
     def __init__(self, method: Method, run: RunContext, executor: Executor) -> None:
         super().__init__(method, run)
         self.executor = executor
+
+    def serves(self, kind: str) -> bool:
+        return kind == "code"
 
     def applies(self, pool: Pool) -> bool:
         return pool.question.answer_format == "code"

@@ -8,6 +8,7 @@ from typing import Any
 
 from lsc_eval.answers import contains, grade, proper, reference_answer
 from lsc_eval.answers.fields import Comparison
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.backends.sentence_encoder import DEFAULT_ENCODER, sentence_encoder
 from lsc_eval.core.errors import InputError, require, unknown
@@ -88,7 +89,7 @@ class FieldF1(Scorer):
     reads_text, cheap = False, True
 
     def applies(self, question: Question, reference: Reference) -> bool:
-        return question.kind == "json"
+        return reads_records(question.kind)
 
     def score(self, responses: Sequence[Response]) -> list[Scores]:
         golds, f1 = cache(reference_answers), Comparison().f1

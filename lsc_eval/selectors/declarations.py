@@ -3,7 +3,7 @@
 `registry` imports every file here, so a declaration is all that a new selector takes.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,7 +12,7 @@ from lsc_eval.selectors.pool import Selector
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-Delegates = Mapping[str, Sequence[str]]
+Delegates = Callable[[str], Sequence[str]]
 """By `Question.kind`, the selectors to turn to. The first that can run is taken."""
 
 Pick = tuple[int, float, Array]

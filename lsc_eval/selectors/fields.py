@@ -12,6 +12,7 @@ from lsc_eval.answers import records
 from lsc_eval.answers.deciding_fields import deciding_parts, is_calls
 from lsc_eval.answers.field_votes import FieldTable, ballot
 from lsc_eval.answers.fields import Comparison, leaves, pointer
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.json_values import called, value_of
 from lsc_eval.answers.record_classes import warnings_on
 from lsc_eval.core.results import REFUSAL
@@ -114,7 +115,7 @@ def field_evidence(
 ) -> dict[str, Any]:
     """`fields`, `merged` and `warnings` for a choice. A voter without an answer counts in each
     share."""
-    if pool.question.kind != "json":
+    if not reads_records(pool.question.kind):
         return {}
     warnings = set(warnings_on(pool.answers, pool.candidates, pool.question))
     if (chosen := pool.answers[index]) is None:

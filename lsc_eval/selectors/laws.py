@@ -11,6 +11,7 @@ from typing import Any
 import regex
 
 from lsc_eval.answers.extraction import FALLBACK
+from lsc_eval.answers.formats import FORMATS
 from lsc_eval.core.messages import Message
 from lsc_eval.core.results import REFUSAL
 from lsc_eval.core.values import Candidate, Selection
@@ -90,8 +91,7 @@ def lawful(selector: Selector) -> Selector:
 
 
 def _is_closed(pool: Pool) -> bool:
-    """Whether the user has said what an answer must look like."""
-    return pool.question.answer_format in ("label", "json")
+    return FORMATS[pool.question.kind].closed
 
 
 def _screened(pool: Pool, texts: Sequence[str], void: set[str]) -> Pool:

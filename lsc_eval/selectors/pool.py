@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 import numpy as np
 
 from lsc_eval.answers import classify, find_answer, proper
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.record_classes import voted_on
 from lsc_eval.core.values import Array, Candidate, Prompt, Question, Selection
 
@@ -79,7 +80,7 @@ class Pool:
         found = [find_answer(candidate, question) for candidate in candidates]
         answers = [answer.value if answer else None for answer in found]
         marks = [answer.mark if answer else None for answer in found]
-        voted = voted_on(answers, candidates, question) if question.kind == "json" else answers
+        voted = voted_on(answers, candidates, question) if reads_records(question.kind) else answers
         classes = classify(voted, question.answer_format)
         ballots = with_refusals(classes.of, candidates) if question.has_short_answer else classes.of
         rest: dict[str, Any] = {"prompts": prompts, "marks": marks, "timeouts": classes.timeouts}

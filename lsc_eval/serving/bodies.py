@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from lsc_eval.answers.formats import FORMATS, RECORDS, reads_records
 from lsc_eval.core.errors import InputError, validated
 from lsc_eval.serving import screening
 from lsc_eval.serving.policy import Policy
@@ -38,10 +39,12 @@ class _Closed(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
+_SERVED = tuple(name for name in FORMATS if name != "code")  # serve runs none
+_ServedFormat = Literal[_SERVED]  # type: ignore[valid-type]
+
+
 class _Selecting(_Closed):
-    answer_format: Literal["number", "math", "choice", "label", "text", "json", "none"] | None = (
-        None
-    )
+    answer_format: _ServedFormat | None = None
     choices: list[str] | None = None
     vote_on: list[str] | None = None
     language: str | None = Field(None, pattern=r"^[a-z]{2,3}([-_][A-Za-z]{2,4})?$")
@@ -88,7 +91,7 @@ class _Body(_Closed):
         defaults = dict(policy.options)
         if {"answer_format", "choices", "vote_on"} & set(given) or _is_structured(given):
             defaults = {k: v for k, v in defaults.items() if not k.startswith("answer_")}
-        if "choices" in given or given.get("answer_format", "json") != "json":
+        if "choices" in given or not reads_records(given.get("answer_format", RECORDS)):
             defaults.pop("vote_on", None)
         return defaults | given
 

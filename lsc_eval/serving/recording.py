@@ -5,6 +5,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+from lsc_eval.answers.formats import RECORDS
 from lsc_eval.core.exact_json import dumps
 from lsc_eval.core.values import Selection
 from lsc_eval.inputs.chat import last_question, message_columns
@@ -44,7 +45,7 @@ def _row(call: Call, choice: Selection, reply: Json) -> Json:
     if "choices" in options and row["answer_format"] != "choice":
         row["answer_format"] = "label"
     if call.is_structured or choice.tool_calls or options.get("vote_on"):
-        row["answer_format"] = "json"
+        row["answer_format"] = RECORDS
     if "tools" in options or choice.tool_calls:
         row["tools"] = {name: options[name] for name in OFFER if name in options}
     return row | {

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lsc_eval.answers.formats import RECORDS
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import Candidate, digest
 from lsc_eval.inputs.chat import calls_a_tool, last_question
@@ -70,7 +71,7 @@ def _samples(
         question: dict[str, Any] = {"id": name, "question": request.question}
         if request.tools or (has_calls and not requests):
             question["tools"] = request.tools
-            question |= given.format_unless_given("json") if has_calls else {}
+            question |= given.format_unless_given(RECORDS) if has_calls else {}
         for response in responses * (
             request.choices if responses[0].get("failed") and len(responses) == 1 else 1
         ):

@@ -9,6 +9,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any
 
+from lsc_eval.answers.formats import RECORDS
 from lsc_eval.core import exact_json
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.files import unreadable
@@ -92,7 +93,7 @@ def _samples(given: Input, header: Any, records: Iterable[Any]) -> Iterator[Samp
                 if any(choice["message"].get("tool_calls") for choice in choices):
                     question["tools"] = []
                     if _expects_calls(record.get("target")):
-                        question |= given.format_unless_given("json")
+                        question |= given.format_unless_given(RECORDS)
                 columns = {"input": question["question"], "target": record.get("target")}
                 columns |= record.get("metadata") or {}
                 for response in _responses(record):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
+from lsc_eval.answers.formats import RECORDS, reads_records
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import digest
 from lsc_eval.inputs.cells import is_blank, written_list, written_texts
@@ -62,8 +63,8 @@ def _with_texts(given: Input, values: dict[str, Any]) -> dict[str, Any]:
     """A response may be an assistant's message or, under the format `json`, a record."""
     cell = values["response"]
     if any(map(calls_a_tool, cell if isinstance(cell, list) else [cell])):
-        values = {"tools": [], **given.format_unless_given("json")} | values
-    is_json = (values.get("answer_format") or given.answers.answer_format) == "json"
+        values = {"tools": [], **given.format_unless_given(RECORDS)} | values
+    is_json = reads_records(values.get("answer_format") or given.answers.answer_format)
     if isinstance(cell, list):
         return values | {"response": [as_response(one, is_json) for one in cell]}
     return values | {"response": as_response(cell, is_json)}

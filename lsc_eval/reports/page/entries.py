@@ -10,6 +10,7 @@ from jinja2.utils import htmlsafe_json_dumps
 from lsc_eval.answers import json_values
 from lsc_eval.answers.extraction import FALLBACK, find_answer
 from lsc_eval.answers.fields import leaves, pointer
+from lsc_eval.answers.formats import FORMATS, reads_records
 from lsc_eval.core.results import OWN_FILTERS, Choice, Classes, Result, RunInfo
 from lsc_eval.core.values import Span
 from lsc_eval.reports.page import no_answer, traces
@@ -45,6 +46,7 @@ def entry(result: Result, info: RunInfo) -> Json:
         "text": question.text,
         "options": question.choices,
         "format": "filter" if OWN_FILTERS in info.settings else question.answer_format,
+        "shown": "prose" if OWN_FILTERS in info.settings else FORMATS[question.answer_format].shown,
         **_given(asked),
         "short": question.has_short_answer or OWN_FILTERS in info.settings,
         "references": result.reference.accepted,
@@ -86,8 +88,13 @@ def _spans(result: Result) -> Iterator[Span | None]:
 def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
     question, reference, by_filter = result.question, result.reference, OWN_FILTERS in info.settings
     metric, short = result.deciding_metric(info.deciding), question.has_short_answer or by_filter
+<<<<<<< HEAD
     doubts, are_records = _doubts(result), question.kind == "json"
     groups = result.classes if short and not are_records else _counted_classes(result)
+=======
+    doubts, are_records = _doubts(result), reads_records(question.kind)
+    groups = result.classes if short else _counted_classes(result)
+>>>>>>> cfc929f (Let a format declare its metrics, display and delegate)
     for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
         scores, answer = result.metrics[index], result.answers[index]
         verdict, lacks = scores.get(metric) if metric else None, short and answer is None

@@ -3,18 +3,10 @@
 import re
 
 from lsc_eval.answers import json_values, proper, records, schemas, tool_calls
+from lsc_eval.answers.formats import FORMATS, reads_records
 from lsc_eval.answers.record_classes import limit_reached
 from lsc_eval.core.messages import Message
 from lsc_eval.core.values import Candidate, Question
-
-_EXPECTED = {
-    "number": "a number",
-    "math": "a mathematical answer",
-    "choice": "one of the options",
-    "label": "exactly one of the labels",
-    "text": "a short answer",
-    "json": "valid JSON",
-}
 
 
 def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
@@ -32,12 +24,12 @@ def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
         return "it has no reply, and does not end on a stated answer"
     if by_filter:
         return "the task's filter found none"
-    expected = _EXPECTED.get(question.answer_format, "an answer")
+    expected = FORMATS[question.answer_format].expected
     if question.answer_pattern is not None:
         if re.search(question.answer_pattern, reply):
             return f"the pattern's last match is not {expected}"
         return "the pattern does not match its reply"
-    if question.answer_format == "json":
+    if reads_records(question.kind):
         limit = limit_reached(candidate, question)
         return f"it is {limit}" if limit else _of_record(reply, question, candidate.message)
     if reply.endswith(tool_calls.CLOSE):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lsc_eval.answers import json_values, proper, tool_calls
+from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.thinking import BLOCKS, in_whole, reply_spans
 from lsc_eval.answers.turn import END_TOKENS, quoted
 from lsc_eval.core.messages import CALL, REASONING, REPLY, Message
@@ -46,7 +47,7 @@ def parts(candidate: Candidate, question: Question) -> list[Part]:
         return list(_of_message(message))
     reply = proper(candidate, question)
     is_plain = reply == text and (bool(message) or not ("<" in text and _IN_REPLY.search(text)))
-    if is_plain or (question.answer_format == "json" and json_values.alone(text)):
+    if is_plain or (reads_records(question.kind) and json_values.alone(text)):
         return []
     turn_end = in_whole(text, (0, len(reply)))[1] if reply.strip() else len(text)
     is_read, found = bytearray(len(text)), []

@@ -27,14 +27,14 @@ class Typesetter:
         """An entry's JSON, with the places of its LaTeX."""
         # JSON writes a text's \ as two. A single one may be a line break.
         may_hold_latex = any(sign in encoded for sign in ("$", "^", "\\\\", "{,}"))
-        if not may_hold_latex or (entry := json.loads(encoded))["format"] == "code":
+        if not may_hold_latex or (entry := json.loads(encoded))["shown"] == "program":
             return encoded
         entry["latex"] = self._places(entry["text"])
-        if entry["format"] == "json":  # its strings escape every backslash
+        if entry["shown"] == "record":  # its strings escape every backslash
             return in_script(entry)
         values = [*entry["references"], *entry["options"]]
         for response in entry["responses"]:
-            if places := list(self._of_response(response, entry["format"] == "math")):
+            if places := list(self._of_response(response, entry["shown"] == "formula")):
                 response["latex"] = places
             values += filter(None, [response.get("answer")])
         found = ((value, self._places(value, is_bare=True)) for value in dict.fromkeys(values))

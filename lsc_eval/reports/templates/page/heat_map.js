@@ -28,7 +28,7 @@ function heatMap(run, question, goTo, [name, found]) {
   const silent = found.among.filter(index => question.responses[index].parts?.every(([kind]) => kind !== "reply")).length;
   return [
     make("p", "small compared", compared && `${name} compared ${compared}. `,
-      silent > 0 && question.format !== "json" && `${silent} of these ${found.among.length} responses gave no reply. `,
+      silent > 0 && question.shown !== "record" && `${silent} of these ${found.among.length} responses gave no reply. `,
       "It chose ", make("span", "tag", `response ${choice.index}`), "."),
     mapTable(question, found, choice.index, goTo, readout), readout];
 }

@@ -74,7 +74,7 @@ function responseList(question, search) {
 
 function showQuestion(run, question, search) {
   const {nodes, add, goTo} = responseList(question, search);
-  fill(byId("question"), make("div", `format-${question.format}`,
+  fill(byId("question"), make("div", `shown-${question.shown}`,
     asked(question, search), elsewhere(run, question), votes(question),
     make("div", "beside", make("div", "choices", choicesTable(question, goTo)), heatMaps(run, question, goTo)), nodes));
   foldLongTexts([byId("question")]);

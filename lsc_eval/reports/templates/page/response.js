@@ -52,7 +52,7 @@ function card(question, index, search) {
   const element = make("section", `response ${grade(response)}`,
     make("div", "picks", make("b", "", `Response ${index}`),
       verdict(response, question.labelled && response.right !== undefined && `${grade(response)} (input grade)`),
-      answer !== undefined && question.format !== "json" && make("span", "", "answer ", gist(question, response)),
+      answer !== undefined && question.shown !== "record" && make("span", "", "answer ", gist(question, response)),
       !question.short && response.group !== undefined && make("span", "", standing(question, response)),
       ["guessed", "cut", "failed"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
       question.choices.filter(choice => choice.index === index).map(choice => make("span", "tag", withConfidence(choice))),
