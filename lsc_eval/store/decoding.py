@@ -73,6 +73,9 @@ def vector(content: bytes, logprobs: int | None) -> Array:
     return values
 
 
-def verdict(content: bytes) -> float | list[int]:
+def verdict(content: bytes) -> float | list[int] | str:
+    """A score, each response's class, or an answer that the judge read."""
     found = json.loads(content)
+    if isinstance(found, str):
+        return found
     return [int(label) for label in found] if isinstance(found, list) else float(found)

@@ -88,13 +88,8 @@ def _spans(result: Result) -> Iterator[Span | None]:
 def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
     question, reference, by_filter = result.question, result.reference, OWN_FILTERS in info.settings
     metric, short = result.deciding_metric(info.deciding), question.has_short_answer or by_filter
-<<<<<<< HEAD
-    doubts, are_records = _doubts(result), question.kind == "json"
-    groups = result.classes if short and not are_records else _counted_classes(result)
-=======
     doubts, are_records = _doubts(result), reads_records(question.kind)
-    groups = result.classes if short else _counted_classes(result)
->>>>>>> cfc929f (Let a format declare its metrics, display and delegate)
+    groups = result.classes if short and not are_records else _counted_classes(result)
     for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
         scores, answer = result.metrics[index], result.answers[index]
         verdict, lacks = scores.get(metric) if metric else None, short and answer is None
