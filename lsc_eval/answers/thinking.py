@@ -1,6 +1,7 @@
 """The reasoning blocks of each family of models, and the text outside them."""
 
 import re
+from functools import lru_cache
 
 from lsc_eval.answers import json_values
 from lsc_eval.answers.formats import reads_records
@@ -85,7 +86,12 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def _is_one_value(text: str, question: Question | None) -> bool:
     """The strings of a bare JSON value may hold any tag."""
-    return bool(question and reads_records(question.kind) and json_values.alone(text))
+    return bool(question and reads_records(question.kind) and _parses(text))
+
+
+@lru_cache(maxsize=128)  # the curves ask again for each subset
+def _parses(text: str) -> bool:
+    return json_values.alone(text) is not None
 
 
 def outside_reasoning(text: str, question: Question | None = None) -> str:
