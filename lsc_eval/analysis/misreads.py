@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from lsc_eval.answers import FALLBACK, can_be_answered, ends_on, proper
+from lsc_eval.answers import FALLBACK, can_be_answered, ends_on, proper, rounds_to
 from lsc_eval.core.results import Result
 from lsc_eval.scoring.scorers import reference_answers
 
 log = logging.getLogger(__name__)
 
 MANY = 0.25
+MANY_UNROUNDED = 0.1  # a wrong number seldom rounds to the right one by chance
 MAX_CHECKED = 1000  # wrong responses or references, which is plenty for a share
 EXAMPLE_LENGTH = 160
 PATTERN = "--answer-pattern can say where the answer stands"
@@ -70,6 +71,10 @@ class Misreads:
                 golds = golds or reference_answers(question, result.reference)
                 if ends_on(result.candidates[index], question, golds):
                     self._note("suspect", result, index)
+                if answer := result.answers[index]:
+                    self.counts["missed"] += 1
+                    if rounds_to(answer, golds, question.answer_format):
+                        self._note("unrounded", result, index)
 
     def _check_reference(self, result: Result) -> None:
         question, accepted = result.question, result.reference.accepted
@@ -135,6 +140,12 @@ class Misreads:
                 f"{counts['suspect']} of {counts['wrong']} responses that were marked wrong end on "
                 f"the reference, so their answers may be misread. {self._advice}",
                 examples["suspect"],
+            )
+        if counts["unrounded"] > MANY_UNROUNDED * counts["missed"]:
+            yield Misread(
+                f"{counts['unrounded']} of {counts['missed']} answers that were marked wrong are "
+                "the reference before rounding. --tolerance 0.02 accepts a number within 2% of it.",
+                examples["unrounded"],
             )
 
     def log(self, task: str) -> None:

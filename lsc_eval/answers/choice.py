@@ -4,7 +4,7 @@ import re
 from string import ascii_uppercase as LETTERS
 from unicodedata import digit
 
-from lsc_eval.answers import number
+from lsc_eval.answers import number, yes_no
 from lsc_eval.answers.markers import sentence_around, sentence_span
 from lsc_eval.answers.text import clause, normalise, undecorated, words
 from lsc_eval.answers.values import without_zero_decimal
@@ -48,6 +48,13 @@ _MENTION = re.compile(
 )
 _ALL_MENTIONED = re.compile(r"(?i:options|choices) |[选選][项項择擇]? ?")
 _IN_BOLD = re.compile(r"\b(?:is|are|be|go with|choose) \*\*([^*\n]+)\*\*")
+_CONCLUDED = re.compile(
+    r"(?i:\b(?:so|therefore|hence|thus|leaving|leaves),? (?:it(?: is|'s| must be) )?(?:option )?)"
+    r"\(?([A-Z])\)?(?: it is| is (?:correct|right))?\.?$"
+)
+_RULED_OUT = re.compile(
+    r"\(?[A-Z]\)? (?:is(?: not|n't| wrong| incorrect|(?: far| much)? too)|cannot|can't)\b"
+)
 _FULL_WIDTH = str.maketrans("ＡＢＣＤＥＦＧＨＩＪ", "ABCDEFGHIJ")
 _TRAILING = " \n.。*$\\]"
 _REJECTED = re.compile(
@@ -102,6 +109,9 @@ def by_name(content: str, question: Question) -> str | None:
     if letter := by_text(content, question):
         return letter
     text = _LEAD_IN.sub("", text)
+    if _RULED_OUT.match(text):
+        concluded = _CONCLUDED.search(text)
+        return concluded and _in_range(concluded[1], question)
     if letters := _several(text, question):
         return letters
     if _EITHER.match(text) or re.match(rf"{_ITEM}(?:, | and ){_ITEM}(?:$|,| and )", text):
@@ -111,16 +121,26 @@ def by_name(content: str, question: Question) -> str | None:
     text = _QUOTED.sub(r"(\1)", text)
     if match := _SET_OFF.match(text) or _BEFORE_WORDS.match(text):
         return _in_range(match[match.lastindex or 1].upper(), question)
-    return by_text(clause(text), question)
+    return by_text(clause(text), question) or _by_yes_or_no(
+        yes_no.opening(text, question), question
+    )
+
+
+def _by_yes_or_no(word: str | None, question: Question) -> str | None:
+    """The option that is this word, or else the "True" or "False" that means it."""
+    if not word:
+        return None
+    return by_text(word, question) or by_text(str(word.lower() == "yes"), question)
 
 
 def read(content: str, question: Question) -> str | None:
     """The option that a statement names, or the only one whose number it gives without a unit."""
     if letter := by_name(content, question):
         return letter
-    if re.search(r"[^\W\d]", undecorated(content)) or not (value := number.read(content, question)):
+    if re.search(r"[^\W\d]", undecorated(content)) or not (value := number.size(content, question)):
         return None
-    return _only([i for i, c in enumerate(question.choices) if number.bare(c, question) == value])
+    sizes = [number.measured(number.bare(option, question) or "")[0] for option in question.choices]
+    return _only([i for i, size in enumerate(sizes) if size == value])
 
 
 def reference(text: str, question: Question) -> str | None:
@@ -129,15 +149,37 @@ def reference(text: str, question: Question) -> str | None:
 
 
 def last(text: str, question: Question) -> str | None:
-    """The option that a response ends on, or else the only one that it asserts in bold."""
+    """The option that a response ends on, alone asserts in bold, or opens with."""
     asserted = _in_bold(text, question)
-    return _ending(text, question) or (next(iter(asserted)) if len(asserted) == 1 else None)
+    if letter := _ending(text, question):
+        return letter
+    if asserted:
+        return next(iter(asserted)) if len(asserted) == 1 else None
+    return _replying(sentence_around(text, 0)[1], question)
+
+
+def _replying(sentence: str, question: Question) -> str | None:
+    """The option that a sentence gives in reply: its yes or no, or the only one that it names."""
+    if by_text("yes", question):
+        return _by_yes_or_no(yes_no.implied(sentence, question), question)
+    if _REJECTED.search(sentence) or not yes_no.restates(sentence, question, share=0.5):
+        return None
+    held = _held(sentence, question)
+    return by_text(held, question) if re.search(r"[^\W\d]{3}", held) else None
+
+
+def _held(sentence: str, question: Question) -> str:
+    """The text of the one option that stands in a sentence, other than within a longer option."""
+    said = words(sentence)
+    held = [option for option in question.choices if words(option) in said]
+    longest = max(held, key=len, default="")
+    return longest if all(words(option) in words(longest) for option in held) else ""
 
 
 def last_passage(text: str, question: Question) -> Span:
     """The line, sentence or bold words that `last` reads."""
     if not _ending(text, question):
-        return next(iter(_in_bold(text, question).values()), (0, 0))
+        return next(iter(_in_bold(text, question).values()), sentence_span(text, 0))
     text = text.rstrip(_TRAILING)
     line = text[-2000:].rpartition("\n")[2]
     if _is_an_option(undecorated(line)):
@@ -173,12 +215,10 @@ def _ending(text: str, question: Question) -> str | None:
             return letters
     if named := {"".join(groups) for groups in _MENTION.findall(sentence)}:
         return _in_range(named.pop(), question) if len(named) == 1 else None
-    said = words(sentence)
-    held = [c for c in question.choices if words(c) in said]
-    longest = max(held, key=len, default="")
-    if not held or any(words(c) not in words(longest) for c in held):
+    if not (longest := _held(sentence, question)):
         return None
-    ends = said.endswith(words(longest)) and re.search(r"(?:\bis|\bare|\bbe|[:=≈])\s", sentence)
+    is_stated = re.search(r"(?:\bis|\bare|\bbe|[:=≈])\s", sentence)
+    ends = is_stated and words(sentence).endswith(words(longest))
     signs_agree = _spelling(longest) in (normalise(longest), _tail(sentence, longest))
     return by_text(longest, question) if ends and signs_agree else None
 
@@ -191,5 +231,5 @@ def _tail(sentence: str, option: str) -> str:
 def bare(text: str, question: Question) -> str | None:
     """An option's letter, with or without its text, or its text alone."""
     line = undecorated(text)
-    named = _SET_OFF.match(line) or _SEVERAL.fullmatch(line)
+    named = yes_no.opening(line, question) or _SET_OFF.match(line) or _SEVERAL.fullmatch(line)
     return by_name(line, question) if named else by_text(line, question)

@@ -1,38 +1,31 @@
 """Mathematical expressions in prose, and their translation from plain text into LaTeX."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-from lsc_eval.answers import bounds, literals, number, units, yes_no
+from lsc_eval.answers import bounds, echoes, literals, number, numerals, terms, units, yes_no
 from lsc_eval.answers.markers import MAX_ANSWER, sentence_span
+from lsc_eval.answers.terms import FUNCTIONS, GREEK
 from lsc_eval.answers.text import undecorated
 from lsc_eval.answers.values import Value, qualified
 from lsc_eval.core.values import Question, Span
 
-_GREEK = {
-    letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-    for letter in "αβγδεζηθικλμνξπρστυφχψω"
-}
-# Names that LaTeX writes after a backslash.
-_FUNCTIONS = "|".join(
-    ["sqrt|cbrt|pi|(?:arc)?(?:sin|cos|tan)h?|cot|sec|csc|log|ln|exp"]
-    + [f"{name}(?![a-z])" for name in _GREEK.values()]
-)
 _DELIMITED = r"\$\$(.+?)\$\$|\\\[(.+?)\\\]|\\\((.+?)\\\)|(?<!\\)\$(?!\d[\d,.]* [a-z]{2})([^$\n]+)\$"
 # Undelimited maths is a run of LaTeX, digits, operators, functions and letters that are no words.
 _PIECE = (
     r"\\begin\{\w+\}.*?\\end\{\w+\}|\\(?:text\w*|math\w+|begin|end)\{[^{}]*\}|\\[A-Za-z]+|\\[^()\[\]]"
-    rf"|(?:{_FUNCTIONS}|inf(?:inity|ty)?)(?![a-z]{{2}})|(?<=[\d^{{(*+/-])[A-Za-z]{{2}}(?![a-z])"
+    rf"|(?:{FUNCTIONS}|inf(?:inity|ty)?)(?![a-z]{{2}})|(?<=[\d^{{(*+/-])[A-Za-z]{{2}}(?![a-z])"
     r"|[A-Za-z]{2}(?=\^| ?[+=] )|(?<![A-Za-z']{1})[A-Za-z](?![A-Za-z'])"
-    r"|[\d⁰¹²³⁴-⁹α-ω+\-−*/^=>≤≥≠±×·√∛∞∪∩∈∅ℝ°%!|&_(){}\[\]]|\.(?=\d)|:(?=\d)"
+    rf"|[{numerals.SUPERSCRIPTS}]"
+    r"|[\dα-ω+\-−*/^=>≤≥≠±×·√∛∞∪∩∈∅ℝ°%!|&_(){}\[\]]|\.(?=\d)|:(?=\d)"
     r"|<(?!/?[a-z]{2,}>)|;(?=[^\[\]]{1,200}\])"
 )
 _EXPRESSION = re.compile(
-    rf"{_DELIMITED}|((?:{_PIECE})(?:,? ?(?! ?\([A-Za-z]{{2,}}[ )]| ?a [a-z]{{2}})(?:{_PIECE}))*)",
+    rf"{_DELIMITED}|((?:{_PIECE})(?:,? ?(?! ?\([A-Za-z]{{2,}}[ )]| ?a [a-z]{{2}}"
+    rf"|(?<= )\d+-[a-z]{{3}})(?:{_PIECE}))*)",
     re.DOTALL,
 )
 _DISPLAY = re.compile(r"(?:\\\[(?:(?!\\\[).)*\\\]|\$\$[^$]+\$\$)$", re.DOTALL)
@@ -42,7 +35,7 @@ _BETWEEN_BOXES = re.compile(
     r"(?:[A-Za-z](?:_\{?\w\}?)?=)?|[A-Za-z](?:_\w)?="
 )
 _SPACING = r"\\(?:left|right|[bB]igg?[lr]?|displaystyle|q?quad)(?![A-Za-z])|(?<!\\)\\[,;:! ]|~"
-_COMMANDS = _GREEK | dict(
+_COMMANDS = GREEK | dict(
     zip(
         "×·∞≤≥≠±∪∩∈∅",
         ["times", "cdot", "infty", "le", "ge", "ne", "pm", "cup", "cap", "in", "emptyset"],
@@ -61,7 +54,6 @@ _NOTHING = re.compile(r"(?:the )?empty set|no (?:real )?solutions?", re.IGNORECA
 _PUNCTUATION = re.compile(r"(?:\\boxed|[\s!-/:-@\[-`{-~])*")
 _MEANINGFUL = re.compile(r"[-+*/=<>]|[<>!]=|\\?[{\[(] ?\\?[}\])]")  # an operator, or an empty set
 _TRUTH = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _DECIMAL = re.compile(r"-?(?:\d{1,90}(?:\.\d{1,90})?|\.\d{1,90})", re.ASCII)
 _FRACTION = re.compile(
     r"(-?)(?:(\d{0,90})\\frac\{(\d{1,90})\}\{(\d{1,90})\}|(\d{1,90})/(\d{1,90}))", re.ASCII
@@ -83,7 +75,7 @@ REWRITES = [
         (r"^ *(?=[<>]|\\[lg](?:eq?|t)(?![a-z]))", "x"),  # a bound on the unknown
         (rf"(?:∛|\\?cbrt) *(?:{_GROUP}|(\w+))", r"\\sqrt[3]{\1\2}"),
         (r"(?<![\\A-Za-z{])inf(?:inity|ty)?\b", r"\\infty"),
-        (rf"(?<![\\A-Za-z])({_FUNCTIONS})(?![A-Za-z]{{2}})", r"\\\1 "),
+        (rf"(?<![\\A-Za-z])({FUNCTIONS})(?![A-Za-z]{{2}})", r"\\\1 "),
         *[(rf"(\\sqrt|\^) *{_GROUP}", r"\1{\2}")] * 2,
         (r"(\\sqrt|\^)(?: +|(?<=\^))(-?\d+(?:\.\d+)?)", r"\1{\2}"),
         (r"(?<![\d.])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
@@ -98,8 +90,7 @@ def latex(answer: str) -> str:
     if re.fullmatch(r"-?[\d]+(?:\.\d+)?[eE][+-]?\d{1,3}", answer):
         return format(Decimal(answer), "f")
     if not answer.isascii():
-        answer = re.sub("[⁰¹²³⁴-⁹⁻]+", lambda m: f"^{{{m[0].translate(_SUPERSCRIPTS)}}}", answer)
-        answer = answer.translate(str.maketrans(_SYMBOLS))
+        answer = numerals.raised(answer).translate(str.maketrans(_SYMBOLS))
     for pattern, replacement in REWRITES:
         answer = pattern.sub(replacement, answer)
     answer = _SET_BUILDER.sub(r"\1", answer.strip())
@@ -231,14 +222,26 @@ def _result(text: str, start: int, end: int, value: str, question: Question) -> 
     """An expression without the calculation that leads to it, and with its scale word."""
     value = _outcome(value)
     if re.fullmatch(r"-?\d+(?:[.,]\d+)*", value):
-        scaled = number.read(value + text[end : end + 12], question)
-        plain = number.read(value, question)
-        if scaled and (scaled != plain or number.decimal_mark(question.language) == ","):
+        for term in terms.within(text, question):
+            if term.start <= start < term.end and re.search(" [a-z]{2,} ", term.value or ""):
+                return term.value or ""  # words tie it to another number: 2 hours 30 minutes
+        scaled = number.size(value + text[end : end + 12], question)
+        plain = number.size(value, question)
+        if scaled and (scaled != plain or numerals.decimal_mark(question.language) == ","):
             value = scaled.lstrip("<>≤≥")
     if not re.search(r"[\d})]$|pi$|π$", value):
         return value
     sign = bounds.in_prose(text[:start], question) or bounds.after(text[end:], question)
     return sign + value + units.following(text[end:])
+
+
+def _wants_an_amount(question: Question) -> bool:
+    """If so, "3 and 3/4" is no list, and the other numbers of a sentence are circumstances."""
+    return bool(re.search(r"\b[Hh]ow (?:m|long|far|old)", (question.stem or question.text)[-300:]))
+
+
+def _is_plain_prose(sentence: str) -> bool:
+    return not re.search(r"[\\=]|\$(?!\d)", sentence)
 
 
 def boxed(content: str, question: Question) -> str | None:
@@ -248,6 +251,9 @@ def boxed(content: str, question: Question) -> str | None:
 def read(content: str, question: Question) -> str | None:
     """The expression that a statement opens with."""
     text = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(])|`", "", content).strip()
+    text = re.sub(r"^(-?)[A-Z]{1,3}\\?\$", r"\1$", text)
+    if _wants_an_amount(question):
+        text = re.sub(r"^(\d+) and (?=\d+/\d)", r"\1 ", text)
     if text.count("$") == 1 or text.endswith("$$") and text.count("$") == 2:
         text = text.replace("\\$", "").replace("$", "")
     if word := yes_no.opening(undecorated(text), question):
@@ -258,7 +264,7 @@ def read(content: str, question: Question) -> str | None:
     found = _expressions(text)
     if found and found[0][0] == 0:
         return sign + _result(text, *found[0], question) or None
-    if size := number.read(text, question):
+    if size := number.size(text, question):
         return sign + size
     return text if text.isalpha() and text.isascii() and not sign else None
 
@@ -288,17 +294,25 @@ def last_passage(text: str, question: Question) -> Span:
         return 0, 0
     at = len(text) - end.start()
     display = _DISPLAY.search(text, max(0, at - MAX_ANSWER), at)
-    return display.span() if display else sentence_span(text, at)
+    span = display.span() if display else sentence_span(text, at)
+    return number.last_passage(text, question) if _is_plain_prose(text[slice(*span)]) else span
 
 
 def last(text: str, question: Question) -> str | None:
     """The last expression that is more than a variable's name or a part of the question."""
     sentence = text[slice(*last_passage(text, question))]
+    if _wants_an_amount(question) and _is_plain_prose(sentence):
+        size, unit = number.measured(number.last(text, question) or "")
+        if numerals.is_plain(size):
+            is_kept = unit == "%" or units.split(f"{size} {unit}")[1]
+            return f"{size} {unit}".replace(" %", "%") if is_kept else size
     sentence = sentence if _DISPLAY.fullmatch(sentence) else sentence.replace("**", "")
     found = [x for x in _expressions(sentence) if not sentence.endswith("not ", 0, x[0])]
     found = [x for x in found if not re.fullmatch(r"[A-Za-z](?:_\w)?", x[2])] or found
-    new = [x for x in found if not number.repeats(x[2], sentence[: x[0]], question)]
-    return _result(sentence, *(new or found)[-1], question) or None if found else None
+    if not found:
+        return None
+    _, term = echoes.result([terms.Term(*x) for x in found], sentence, question)
+    return _result(sentence, term.start, term.end, term.value or "", question) or None
 
 
 def bare(text: str, question: Question) -> str | None:

@@ -1,10 +1,12 @@
 """From a response, or a reference, to its answer."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from lsc_eval.answers import expression, number, spans, tool_calls, yes_no
+from lsc_eval.answers import expression, numerals, spans, tool_calls, units, yes_no
 from lsc_eval.answers.formats import FORMATS, Format
 from lsc_eval.answers.markers import (
     ASIDE,
@@ -39,12 +41,41 @@ class Answer:
     """A response's answer, and the kind of mark that it came from.
 
     The kinds are box, tag, json, hashes, assignment, phrase, pattern, filter, bare, fallback,
-    reasoning, call and no_call. `span` is where the answer was read, if that is known.
+    reasoning, call and no_call. `span` is where the answer was read, if that is known. A number's
+    `unit` is kept apart from its value, which so stays a plain number.
     """
 
     value: str
     mark: str
     span: Span | None = field(default=None, compare=False)
+    unit: str = ""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.value} {self.unit}" if self.unit else self.value
+
+
+def told_apart(found: Sequence[Answer | None]) -> list[str | None]:
+    """The values of one question's answers, with their units where one number has several."""
+    seen = defaultdict(set)
+    for answer in found:
+        if answer and answer.unit:
+            seen[answer.value].add(units.named(answer.unit))
+    return [
+        None if one is None else one.in_full if len(seen[one.value]) > 1 else one.value
+        for one in found
+    ]
+
+
+def _located(
+    value: str,
+    mark: str,
+    question: Question,
+    locate: Callable[[str], Span],
+) -> Answer:
+    measured = FORMATS[question.answer_format].measured
+    value, unit = measured(value) if measured else (value, "")
+    return Answer(value, mark, locate(value), unit)
 
 
 def find_answer(candidate: Candidate, question: Question) -> Answer | None:
@@ -59,7 +90,7 @@ def find_answer(candidate: Candidate, question: Question) -> Answer | None:
         return _ending_the_reasoning(without_closing_tokens(candidate.text), question)
     answer = _answer_in(response, question, candidate)
     if answer and answer.span and len(response) != len(candidate.text):
-        return Answer(answer.value, answer.mark, in_response(candidate, question, answer.span))
+        return replace(answer, span=in_response(candidate, question, answer.span))
     return answer
 
 
@@ -83,7 +114,7 @@ def _ending_the_reasoning(trace: str, question: Question) -> Answer | None:
         return None
     span = offset + answer.span[0], offset + answer.span[1]
     is_a_guess = _GUESS.search(sentence_around(trace, span[0])[0])
-    return None if is_a_guess else Answer(answer.value, REASONING, span)
+    return None if is_a_guess else replace(answer, mark=REASONING, span=span)
 
 
 def _answer_in(response: str, question: Question, candidate: Candidate) -> Answer | None:
@@ -102,12 +133,12 @@ def _answer_in(response: str, question: Question, candidate: Candidate) -> Answe
     indent = len(response) - len(response.lstrip())
     if value := _opening(text, form, question):
         line = indent, indent + len(text.partition("\n")[0])
-        return Answer(value, "bare", spans.in_statement(response, line, value))
+        return _located(value, "bare", question, partial(spans.in_statement, response, line))
     for prose in (_without_remarks(text), text):
         if value := form.last(prose, question):
             start, end = form.passage(prose, question)
-            span = spans.in_prose(response, (indent + start, indent + end), value)
-            return Answer(value, FALLBACK, span)
+            locate = partial(spans.in_prose, response, (indent + start, indent + end))
+            return _located(value, FALLBACK, question, locate)
     return None
 
 
@@ -130,7 +161,7 @@ def reference_answer(reference: str, question: Question) -> str | None:
     if (pattern := question.answer_pattern) is not None:
         whole = text if re.fullmatch(pattern, text) else without_zero_decimal(text)
         if found := _by_pattern(whole, question):
-            return found.value
+            return found.in_full
     # An option's text, or a title such as "The Answer Is Blowing", may look like a mark.
     if question.answer_format == "choice" and (letters := form.reference(text, question)):
         return letters
@@ -143,7 +174,7 @@ def worked_answer(reference: str, question: Question) -> str | None:
     if form.read is Format.read or (form.verbal and not _SOLUTION.search(reference)):
         return None
     found = _marked(reference, question, cut=False)
-    return found.value if found else None
+    return found.in_full if found else None
 
 
 def _by_filter(response: str, reader: AnswerReader) -> Answer | None:
@@ -167,7 +198,8 @@ def _by_pattern(response: str, question: Question) -> Answer | None:
         limit = None if FORMATS[question.answer_format].record else MAX_ANSWER
         found, form = match[group][:limit].strip(), FORMATS[question.answer_format]
         if value := form.boxed(found, question) or form.last(found, question):
-            return Answer(value, "pattern", spans.in_statement(response, match.span(group), value))
+            locate = partial(spans.in_statement, response, match.span(group))
+            return _located(value, "pattern", question, locate)
     return None
 
 
@@ -194,7 +226,9 @@ def _stated(mark: Mark, response: str, question: Question) -> tuple[Answer | Non
     if mark.kind == "box" and FORMATS[question.answer_format].listed:
         mark = _with_its_boxes(mark, response)
     value, rank = _read(mark, response, question)
-    return None if value is None else Answer(value, mark.kind, _span(mark, response, value)), rank
+    if value is None:
+        return None, rank
+    return _located(value, mark.kind, question, partial(_span, mark, response)), rank
 
 
 def _span(mark: Mark, response: str, value: str) -> Span:
@@ -228,7 +262,7 @@ def _read(mark: Mark, response: str, question: Question) -> tuple[str | None, in
         is_a_word = form.symbolic and not mark.enclosed and len(value) > 1 and value.isalpha()
         return value, ASIDE if is_a_word and not yes_no.is_asked(question) else mark.rank
     if mark.enclosed and (inner := _marked(content, question, cut=False)):
-        return inner.value, mark.rank
+        return inner.in_full, mark.rank
     sure = mark.enclosed or (mark.final and mark.rank == STATEMENT)
     if (value := form.last(content, question)) is None and mark.enclosed:
         value = form.boxed(content, question)
@@ -278,6 +312,6 @@ def _opening(response: str, form: Format, question: Question) -> str | None:
     if rest and question.answer_format != "choice":
         if not rest.startswith("\n") or "=" in line or re.search(r"\d\. ", line):
             return None
-        if form.symbolic and not number.is_plain(line.strip("*$. ")):
+        if form.symbolic and not numerals.is_plain(line.strip("*$. ")):
             return None  # it may be the problem, written out again
     return form.bare(line.strip().rstrip("."), question)

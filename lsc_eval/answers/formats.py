@@ -41,6 +41,7 @@ class Format:
     field: Reader = _nothing  # the source of a JSON value, if that differs from a statement
     value: Callable[[str], Value] = values.as_written  # what an answer means
     passage: Callable[[str, Question], Span] = _all_of_it  # the part of prose that `last` reads
+    measured: Callable[[str], tuple[str, str]] | None = None  # parts an answer from its unit
     symbolic: bool = False  # whether answers with different cores can be the same too
     listed: bool = False  # whether boxes in a row are one answer
     verbal: bool = False  # whether any words can be an answer
@@ -62,6 +63,7 @@ FORMATS: dict[AnswerFormat, Format] = {
         number.reference,
         value=number.parsed,
         passage=number.last_passage,
+        measured=number.measured,
         expected="a number",
     ),
     "choice": Format(

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from lsc_eval.answers import math, number
+from lsc_eval.answers.expression import rational
 from lsc_eval.answers.extraction import extract, pattern_group, reference_answer, worked_answer
-from lsc_eval.answers.formats import FORMATS
+from lsc_eval.answers.formats import FORMATS, Format
 from lsc_eval.answers.markers import MAX_ANSWER, sentence_around, unwrap_boxes
 from lsc_eval.answers.messages import proper
 from lsc_eval.answers.text import MAX_UNMARKED_WORDS, words
@@ -22,8 +24,16 @@ class Grade:
     timed_out: bool = False
 
 
-def grade(answer: str | None, golds: Sequence[str], answer_format: AnswerFormat) -> Grade:
-    """Whether the answer matches one of the references' answers. No answer is wrong."""
+def grade(
+    answer: str | None,
+    golds: Sequence[str],
+    answer_format: AnswerFormat,
+    tolerance: float | None = None,
+) -> Grade:
+    """Whether the answer matches one of the references' answers. No answer is wrong.
+
+    With a `tolerance`, a number may be off by that share of the reference.
+    """
     if answer is None:
         return Grade(False)
     form, timed_out = FORMATS[answer_format], False
@@ -35,7 +45,41 @@ def grade(answer: str | None, golds: Sequence[str], answer_format: AnswerFormat)
         if verdict := math.matches(gold, answer):
             return Grade(True)
         timed_out |= verdict is None
+    for gold in admitting if tolerance else ():
+        share, pairs = Fraction(str(tolerance)), _paired_numbers(answer, gold, answer_format)
+        if pairs and all(abs(ours - theirs) <= share * abs(theirs) for ours, theirs in pairs):
+            return Grade(True)
     return Grade(False, timed_out)
+
+
+def _paired_numbers(answer: str, gold: str, kind: AnswerFormat) -> list[tuple[Fraction, Fraction]]:
+    """The numbers of an answer beside those of a reference, if both are numbers or like lists."""
+    form = FORMATS[kind]
+    if not _has_numbers(form):
+        return []
+    if "," in gold and re.findall(r"[][]", answer) != re.findall(r"[][]", gold):
+        return []  # an open interval is no closed one, however near their ends are
+    sizes = (form.measured(one)[0] if form.measured else one for one in (answer, gold))
+    ours, theirs = (math.numbers(size, calculate=not form.verbal) for size in sizes)
+    return list(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else []
+
+
+def rounds_to(answer: str, golds: Sequence[str], answer_format: AnswerFormat) -> bool:
+    """Whether a number, rounded to as many places as a reference has, is that reference."""
+    form = FORMATS[answer_format]
+    ours, *theirs = (form.measured(one)[0] if form.measured else one for one in (answer, *golds))
+    if not _has_numbers(form) or (value := rational(ours)) is None:
+        return False
+    for gold in theirs:
+        wanted, places = rational(gold), len(gold.partition(".")[2].rstrip("0"))
+        if wanted and wanted != value and not re.search("/|frac", gold):
+            if 2 * abs(value - wanted) * 10**places <= 1:
+                return True
+    return False
+
+
+def _has_numbers(form: Format) -> bool:
+    return bool(form.measured or form.symbolic or form.verbal)
 
 
 def contains(
@@ -57,7 +101,10 @@ def ends_on(candidate: Candidate, question: Question, golds: Sequence[str]) -> b
     if kind in ("number", "math"):
         asked = replace(question, text="", language=candidate.language or question.language)
         value = form.last(sentence, asked)
-        return value is not None and form.value(value) in map(form.value, golds)
+        if value is None:
+            return False
+        said = form.value(value)
+        return any(gold.core == said.core and gold.admits(said) for gold in map(form.value, golds))
     if form.record:
         return False  # words cannot tell a wrong value from a misread one
     if kind == "choice":

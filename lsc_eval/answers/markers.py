@@ -88,7 +88,12 @@ _GAP = re.compile(
 _IN_TEXT_COMMAND = re.compile(r"\\[a-z]+\{[^{}]*$")
 _SENTENCE_END = re.compile(
     r"[\n。।.!?](?:(?<=[\n。।])|(?<=[.?!])(?=[*\"”]{0,2}(?:\s|$))(?<!\d!)(?<!\b[A-Z]\.)"
-    r"(?<!\b(?:St|Mr|Dr|Mt|Jr|Rs)\.)(?<!approx\.))"
+    r"(?<!\b(?:St|Mr|Ms|Dr|Mt|Ft|Jr|Sr|Rs|vs)\.)(?<!\b(?:Mrs|Gen|Rev|Sgt)\.)(?<!\b(?:Prof|Capt)\.)"
+    r"(?<!approx\.)(?<! v\.)"
+    # These abbreviate only before a number, or before the rest of a sentence.
+    r"(?!(?:(?<=\b(?:No|no|Op|Ch|Pt|pp|ca)\.)|(?<=\b(?:Nos|Vol|Fig|Art|Sec|Jan|Feb|Aug|Oct|Nov|Dec)\.)"
+    r"|(?<= [pc]\.)|(?<=Sept\.)) (?:\d|[IVX]{2,}\b))"
+    r"(?!(?:(?<=\b(?:Inc|Ltd|etc)\.)|(?<=\b(?:Bros|Corp)\.)|(?<=\bCo\.)) [a-z&\d]))"
 )
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _PLACEHOLDER = re.compile(
@@ -204,7 +209,7 @@ def _rest(kind: str, text: str, match: re.Match[str], cut: bool) -> Mark | None:
     if _IN_TEXT_COMMAND.search(text[max(0, match.start() - 60) : match.end()]):
         rest = _GAP.sub("", rest.removeprefix("}"), 1)  # \text{The answer is } 5
     end = _SENTENCE_END.search(rest, literals.extent(rest))
-    if cut and (end is None or (end[0] == "." and re.search(r"\d\.$", rest[: end.end() + 1]))):
+    if cut and (end is None or (end[0] == "." and re.search(r"\d\.\Z", rest[: end.end() + 1]))):
         return None  # the cut may have fallen inside the answer
     content, rank = rest[: end.start()] if end else rest, STATEMENT
     if opens_a_list(rest):

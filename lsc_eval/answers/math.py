@@ -1,10 +1,15 @@
 """Whether two expressions are equal: by their values if those settle it, else by math-verify."""
 
 import re
+from fractions import Fraction
 from typing import Any
 
 from lsc_eval.answers.expression import magnitude, rational
 from lsc_eval.answers.numeric_index import Outline, may_match, position
+
+# A date or a time of day looks like a calculation, but has no value.
+_DATE = re.compile(r"\d+([-/])\d+(?:\1\d+)+")
+_TIME = re.compile(r"\d\d?(?::[0-5]\d){1,2}(?!\d)\D*")
 
 
 def ask(name: str, *arguments: str) -> Any:
@@ -21,9 +26,41 @@ def outline(answer: str) -> Outline | None:
     return ask("outline", answer)
 
 
+def _parts(date_or_time: str) -> list[str]:
+    """Its numbers, and any "am" or "pm". The ratio 1:12 has the parts of the fraction 1/12."""
+    return re.findall(r"[1-9]\d*|0(?!\d)|[ap](?=\.?m)", date_or_time.lower())
+
+
+def _is_dated(answer: str) -> bool:
+    return bool(_DATE.fullmatch(answer) or _TIME.fullmatch(answer))
+
+
+def numbers(answer: str, calculate: bool) -> list[Fraction]:
+    """The value of a number, or the values of a list; nothing if any part has none.
+
+    With `calculate`, a part may be an expression such as 2\\pi.
+    """
+    size = re.sub(r"^[A-Za-z] ?=|^\\\$|^\$|\\?%$", "", magnitude(answer))
+    if re.fullmatch(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?", size):
+        size = size.replace(",", "")
+    parts = re.sub(r"^\[(.*)\]$|^\((.*,.*)\)$", r"\1\2", size).split(",")
+    found = []
+    for part in parts:
+        value = rational(part)
+        if value is None and calculate and not _is_dated(part):
+            value = ask("number", part)
+        if value is None:
+            return []
+        found.append(value)
+    return found
+
+
 def matches(gold: str, answer: str) -> bool | None:
     """Whether `answer` matches `gold`; None if the check ran out of time."""
     gold, answer = magnitude(gold), magnitude(answer)
+    if _is_dated(gold) or _is_dated(answer):
+        has_parts = all(_is_dated(one) or re.search("[:/]|frac", one) for one in (gold, answer))
+        return has_parts and _parts(gold) == _parts(answer)
     if "," in gold and not re.search(r"[(\[]|\\begin|[<>]|\\[lg]e", gold):
         answer = re.sub(r"^\[([^\[\]]*)\]$", r"\1", answer)  # beside a list, [2, 7] is no interval
     exact = rational(gold), rational(answer)

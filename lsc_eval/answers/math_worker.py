@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -27,6 +28,14 @@ def _parsed(expression: str) -> Any:
 def matches(gold: str, answer: str) -> bool:
     parsed = _parsed(gold), _parsed(answer)
     return bool(verify(*parsed, timeout_seconds=None, allow_set_relation_comp=True))
+
+
+def number(expression: str) -> Fraction | None:
+    """The value of an expression that is one real number."""
+    try:
+        return Fraction(float(_parsed(expression)[0].doit()))
+    except Exception:  # as in `outline`
+        return None
 
 
 def _point(name: str, seed: int) -> Any:

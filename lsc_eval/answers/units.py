@@ -1,7 +1,7 @@
 """The unit or the base that follows a quantity. Babel knows the units' names."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from babel import Locale
 from babel.units import format_unit
@@ -20,7 +20,25 @@ _FOLLOWING = re.compile(
 _DEGREES = re.compile(rf" ?\^\{{?\\circ ?\}}? ?(?:{_TEXT} ?)?([CF])\}}?$")
 _VARIABLE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]")
 # Other single letters are far more often variables.
-_LETTERS = ("m", "g", "s", "h", "L")
+_LETTERS = ("m", "g", "s", "h", "L", "%")
+_AFTER = re.compile(
+    r"(?:[ \u202f~$*]|\\[ ;]|" + _TEXT + r"){0,5}"
+    r"([%€£¥₹¢](?!\d)|°?[^\W\d]+(?:\^\{?-?\d\}?)?(?:/[a-z]+(?:\^\{?\d\}?)?| [A-Za-z]+\b){0,3})"
+)
+_COMPOUND = re.compile(rf"(?:}}?{_POWER}|[·⋅*/][A-Za-z]+|/\([^()]*\))+")
+# Babel has no everyday names for money. A pound is one word, whether it is weighed or spent.
+_MONEY = {
+    name: unit
+    for unit, names in {
+        "money-dollar": "$ dollar usd",
+        "money-cent": "¢ cent",
+        "money-euro": "€ euro eur",
+        "money-yen": "¥ yen yuan",
+        "money-rupee": "₹ rupee",
+        "mass-pound": "£",
+    }.items()
+    for name in names.split()
+}
 
 
 @cache
@@ -67,3 +85,49 @@ def following(text: str) -> str:
     if not found or re.match(r" in\b(?! base)", found[0]):  # the preposition, not inches
         return ""
     return found[0] if split(f"1{found[0]}")[1] else ""
+
+
+@lru_cache(maxsize=4096)
+def named(written: str) -> str | None:
+    """The unit that these words name after a number. "km/h" and "kilometres per hour" are one."""
+    if written.lower().rstrip("s") in _MONEY:
+        return _MONEY[written.lower().rstrip("s")]
+    above, *below = re.split(" per |/", written)
+    if below:
+        parts = [(named(part) or "").partition("-")[2] for part in (above, *below)]
+        return next((u for u in _names().values() if u.endswith("-" + "-per-".join(parts))), None)
+    unit = _named(written) or (written.isupper() and _names().get(written)) or None
+    return None if unit == "angle-degree" else unit  # it may stand for °C
+
+
+def with_currency(statement: str) -> str:
+    """The statement with a lone "$" that opens it kept from being taken for a maths delimiter."""
+    return statement.replace("$", "US$") if re.fullmatch(r"[* ]*\$[^$]*", statement) else statement
+
+
+def _end_of_unit(text: str, end: int) -> int:
+    rest = _COMPOUND.match(text, end)
+    return rest.end() if rest else end
+
+
+def beside(text: str, start: int, end: int) -> tuple[str, int]:
+    """The unit or currency of the number that stands there, if any, and where the two end."""
+    if after := _AFTER.match(text, end):
+        words = after[1].split(" ")
+        for count in range(len(words), 0, -1):
+            written = " ".join(words[:count])
+            for unit in (written, written.partition("/")[0]):
+                if named(unit) and not (unit == "in" and len(words) > 1):
+                    return unit, _end_of_unit(text, after.start(1) + len(written))
+    sign = re.search("[$€£¥₹]", text[max(0, start - 1) : end])
+    return sign[0] if sign and not text.startswith("$", end) else "", end
+
+
+def further_parts(text: str, end: int, unit: str) -> int | None:
+    """Where a quantity in several units ends, such as "2 hours and 30 minutes"."""
+    if not (number := re.compile(r"(?: and)? (\d+)").match(text, end)):
+        return None
+    other, end = beside(text, *number.span(1))
+    first, second = named(unit) or "", named(other) or ""
+    is_a_part = first != second and first.partition("-")[0] == second.partition("-")[0]
+    return further_parts(text, end, other) or end if is_a_part else None

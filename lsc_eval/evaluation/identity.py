@@ -18,7 +18,7 @@ COUNTED = frozenset(
         *("question_label", "answer_label", "num_samples", "samples_per_path"),
         *("variations", "orders", "languages", "vote_languages", "rewriting"),
         *("stop_rule", "encoder", "summary_tokens", "allow_base_tokens"),
-        *("metrics", "score_all", "judges", "judge_all"),
+        *("metrics", "tolerance", "score_all", "judges", "judge_all"),
     }
 )
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from lsc_eval.answers import classify, extract, message_of
+from lsc_eval.answers import Answer, classify, find_answer, message_of, told_apart
 from lsc_eval.answers.turn import own_turn
 from lsc_eval.core.requests import Job, Probe, Settings
 from lsc_eval.core.tally import Tally
@@ -134,16 +134,16 @@ class _VoteDemand:
     """Told more of a question's finished samples, it says how many the stop rule calls for."""
 
     def __init__(self, asked: Sequence[PromptedItem]) -> None:
-        self.asked, self.answers = asked, defaultdict[int, dict[int, str | None]](dict)
+        self.asked, self.answers = asked, defaultdict[int, dict[int, Answer | None]](dict)
         self.refusals = defaultdict[int, set[int]](set)
 
     def __call__(self, q: int, finished: Mapping[int, Candidate]) -> int:
         question, plan, known = self.asked[q].item.question, self.asked[q].plan, self.answers[q]
         if plan.stop_by is None or plan.stop_by.by_meaning(question):
             return 0
-        known |= {number: extract(candidate, question) for number, candidate in finished.items()}
+        known |= {number: find_answer(one, question) for number, one in finished.items()}
         numbers = sorted(known)
-        classes = classify([known[n] for n in numbers], question.answer_format).of
+        classes = classify(told_apart([known[n] for n in numbers]), question.answer_format).of
         self.refusals[q].update(number for number, one in finished.items() if one.refused)
         ballots = dict(zip(numbers, classes, strict=True)) | dict.fromkeys(self.refusals[q], -1)
         return samples_needed(ballots, plan.count)

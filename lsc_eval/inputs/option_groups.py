@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from lsc_eval.answers.formats import FORMATS, RECORDS, known_format, reads_records
 from lsc_eval.answers.label import spelled
-from lsc_eval.answers.number import decimal_mark
+from lsc_eval.answers.numerals import decimal_mark
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.secrets import KEY_VARIABLE
 from lsc_eval.core.values import Question
@@ -288,6 +288,9 @@ class ScoringOptions(Strict):
     metrics: Names | None = _flag(
         None,
         "exact_match, field_f1, contains, rouge, rouge_l, bleu, bertscore, semantic_similarity.",
+    )
+    tolerance: float | None = _flag(
+        None, "A number within this share of its reference is right, as in 0.02.", ge=0, lt=1
     )
     score_all: bool | None = None
     require_sandbox: bool | None = _flag(None, "Never run model-written code outside the sandbox.")

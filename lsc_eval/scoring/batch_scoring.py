@@ -22,7 +22,8 @@ class Scoring:
         others: Sequence[Scorer] = (),
     ) -> None:
         names = ["exact_match"] if options.metrics is None else options.metrics
-        self.scorers = [*(make_scorer(name, dataset, open_executor) for name in names), *others]
+        own = (make_scorer(name, dataset, open_executor, options.tolerance) for name in names)
+        self.scorers = [*own, *others]
         self.score_all = options.score_all is not False
         first = [scorer.names[0] for scorer in self.scorers if scorer.right_or_wrong]
         self.deciding = list(dict.fromkeys([*first, *DECIDING]))
@@ -60,12 +61,13 @@ class Scoring:
             wanted = (
                 range(len(result.candidates)) if self.score_all or scorer.cheap else result.chosen
             )
+            by_text = scorer.goes_by_text(result.question, result.reference)
             for index, candidate in enumerate(result.candidates):
                 found[number][index].update(dict.fromkeys(scorer.names))
                 # A reply that never came is the server's failure, not the model's wrong answer.
                 if index in wanted and not candidate.lost:
                     answer = result.answers[index]
-                    key = number, candidate.text if scorer.reads_text else "", answer
+                    key = number, candidate.text if by_text else "", answer
                     if key not in distinct:
                         distinct[key] = Response(
                             result.question, result.reference, candidate, answer

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from lsc_eval.answers import contains, grade, proper, reference_answer
+from lsc_eval.answers import contains, find_answer, grade, proper, reference_answer
 from lsc_eval.answers.fields import Comparison
-from lsc_eval.answers.formats import reads_records
+from lsc_eval.answers.formats import FORMATS, reads_records
 from lsc_eval.answers.json_values import value_of
 from lsc_eval.backends.sentence_encoder import DEFAULT_ENCODER, sentence_encoder
 from lsc_eval.core.errors import InputError, require, unknown
@@ -52,6 +52,9 @@ class Scorer:
     def applies(self, question: Question, reference: Reference) -> bool:
         return True
 
+    def goes_by_text(self, question: Question, reference: Reference) -> bool:
+        return self.reads_text
+
     def score(self, responses: Sequence[Response]) -> list[Scores]:
         raise NotImplementedError
 
@@ -60,17 +63,33 @@ class ExactMatch(Scorer):
     """An answer that cannot be compared in time is wrong, and is counted."""
 
     names = ("exact_match",)
-    right_or_wrong, reads_text, cheap = True, False, True
+    right_or_wrong, cheap = True, True
+
+    def __init__(self, tolerance: float | None = None) -> None:
+        super().__init__()
+        self.tolerance = tolerance
+        if tolerance:
+            self.method = f"a number is right within {100 * tolerance:g}% of its reference"
+
+    def goes_by_text(self, question: Question, reference: Reference) -> bool:
+        """A number's unit is seldom in its answer, and counts only against a reference's unit."""
+        measured = FORMATS[question.answer_format].measured
+        if not measured or all(text.isdigit() for text in reference.accepted):
+            return False
+        return any(measured(gold)[1] for gold in reference_answers(question, reference))
 
     def applies(self, question: Question, reference: Reference) -> bool:
         return question.has_short_answer and not reference.labels
 
     def score(self, responses: Sequence[Response]) -> list[Scores]:
-        golds = cache(reference_answers)
+        golds, has_a_unit = cache(reference_answers), cache(self.goes_by_text)
         scores: list[Scores] = []
         for r in responses:
-            accepted = golds(r.question, r.reference)
-            verdict = grade(r.answer, accepted, r.question.answer_format)
+            accepted, answer = golds(r.question, r.reference), r.answer
+            found = has_a_unit(r.question, r.reference) and find_answer(r.candidate, r.question)
+            if found and found.value == answer:
+                answer = found.in_full
+            verdict = grade(answer, accepted, r.question.answer_format, self.tolerance)
             self.counts["answer_timeouts"] += verdict.timed_out
             scores.append({"exact_match": float(verdict.correct) if accepted else None})
         return scores
@@ -262,7 +281,11 @@ def check_metrics(names: Iterable[str]) -> None:
         raise unknown("metric", name, SCORERS)
 
 
-def make_scorer(name: str, dataset: str, open_executor: Callable[[], Executor]) -> Scorer:
+def make_scorer(
+    name: str, dataset: str, open_executor: Callable[[], Executor], tolerance: float | None = None
+) -> Scorer:
+    if name == "exact_match":
+        return ExactMatch(tolerance)
     if name != "evalplus":
         return SCORERS[name]()
     if dataset not in evalplus.LOCAL_FILES:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from lsc_eval.answers import classify, extract
+from lsc_eval.answers import classify, find_answer, told_apart
 from lsc_eval.answers.markers import boxes, unwrap_boxes
 from lsc_eval.answers.text import normalise
 from lsc_eval.answers.thinking import visible
@@ -134,7 +134,7 @@ def make_group(
     ingredient: Ingredient, item: Item, candidates: Sequence[Candidate], recipe: Recipe
 ) -> Group | str:
     question = item.question
-    answers = [extract(candidate, question) for candidate in candidates]
+    answers = told_apart([find_answer(candidate, question) for candidate in candidates])
     if ingredient.name in LONG_FORM:
         texts = [explanation(candidate.text) for candidate in candidates]
         answers = [answer if text else None for answer, text in zip(answers, texts, strict=True)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from lsc_eval.answers import classify, extract
+from lsc_eval.answers import classify, find_answer, told_apart
 from lsc_eval.answers.markers import unwrap_boxes
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import Candidate, Question, fingerprint
@@ -103,7 +103,7 @@ def _answered(
     question: Question, candidates: Sequence[Candidate], subsample: bool
 ) -> Labelled | str:
     """The responses that `collect` would keep, or the filter that removed the question."""
-    answers = [extract(candidate, question) for candidate in candidates]
+    answers = told_apart([find_answer(candidate, question) for candidate in candidates])
     classes = classify(answers, question.answer_format).of
     if isinstance(kept := keep(classes, subsample, drop_singletons=False), str):
         return kept

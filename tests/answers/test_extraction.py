@@ -40,7 +40,7 @@ def test_the_table_of_cases(tmp_path):
         ("The answer is 5 + 3 = 8 apples, for 2 days.", "8"),
         ("The answer is -$3.", "-3"),
         ("The answer is −7", "-7"),
-        ("It takes 5-3 days", "3"),
+        ("It takes 5-3 days", "5-3"),
         ("**Answer:** 100", "100"),
         ("The answer is:\n\n$$\n42\n$$\nDone in 3 steps.", "42"),
         ("The answer is five.", "5"),
