@@ -43,7 +43,7 @@ def _best_reply(choice: Selection, call: Call) -> Served:
     """Every reply without a call casts the same vote, whatever it says."""
     places = [place for place, answer in enumerate(choice.answers) if answer == NO_CALL]
     best = select(
-        [choice.responses[place] for place in places],
+        [choice.candidates[place].message or choice.responses[place] for place in places],
         "auto",
         "none",
         question=last_question(call.messages),

@@ -51,6 +51,9 @@ def _message(choice: Selection, call: Call) -> Json:
     """The model's own, unless the caller could not parse it as what was asked for."""
     if not call.is_structured or choice.tool_calls or choice.refusal is not None:
         return choice.message
+    may_speak = "schema" not in call.options and call.options.get("tool_choice", "auto") == "auto"
+    if may_speak and not choice.message.get("tool_calls"):
+        return choice.message
     if choice.answer is None and declines(choice.reply):
         return _refusal(choice.reply)
     if choice.answer is None and not choice.cut:

@@ -16,6 +16,7 @@ import lsc_eval
 from lsc_eval import InputError
 from lsc_eval.core.values import Candidate, Question
 from lsc_eval.selectors import Pool, rules, usc, votes, wucs
+from lsc_eval.selectors.fields import voters_in
 from lsc_eval.selectors.meaning_classes import fit_threshold, meaning_classes
 from lsc_eval.selectors.registry import declared, resolve
 from lsc_eval.selectors.stop_rule import samples_needed, stop_point
@@ -162,6 +163,7 @@ def test_equal_responses_give_the_first_and_full_confidence(name, n):
     given = pool(same, [0] * n, embeddings=np.ones((n, 4)), outputs=["a"] * n)
     given = given.with_values("rewards", [0.5] * n).with_values("entailment", [{}] * n)
     given = given.with_values("agreement", [{"x": 1.0}] * n).with_values("groups", [0] * n)
+    given = given.with_values("records", voters_in(given))
     selection, _ = resolve([name])[0](given)
     assert selection.index == 0
     if name not in ("vanilla", "usc", "best_of_n") and not (n == 1 and "ucs" in name):
@@ -300,6 +302,7 @@ def longest(pool):
 USES_LONGEST = """
 import lsc_eval
 from lsc_eval.reports.page.selector_notes import does
+from lsc_eval.selectors.fields import voters_in
 from lsc_eval.selectors.registry import resolve
 
 print(lsc_eval.select(["1", "It is 22."], "longest", answer_format="number").answer)
