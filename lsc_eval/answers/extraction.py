@@ -41,8 +41,8 @@ class Answer:
     """A response's answer, and the kind of mark that it came from.
 
     The kinds are box, tag, json, hashes, assignment, phrase, pattern, filter, bare, fallback,
-    reasoning, call and no_call. `span` is where the answer was read, if that is known. A number's
-    `unit` is kept apart from its value, which so stays a plain number.
+    judge, reasoning, call and no_call. `span` is where the answer was read, if that is known. A
+    number's `unit` is kept apart from its value, which so stays a plain number.
     """
 
     value: str

@@ -50,6 +50,10 @@ def select(
     vote_on: Sequence[str] | None = None,
     choices: Sequence[str] | None = None,
     support: bool = False,
+    judge_answers: bool = False,
+    judge_model: str | None = None,
+    judge_url: str | None = None,
+    judge_local: str | None = None,
 ) -> Selection:
     """Choose among responses, without a model of your own.
 
@@ -70,6 +74,10 @@ def select(
         vote_on=vote_on,
         choices=choices,
         support=support,
+        judge_answers=judge_answers,
+        judge_model=judge_model,
+        judge_url=judge_url,
+        judge_local=judge_local,
     )
     given = response_set(options.answers.question("0", question), responses, bool(answer_format))
     asked = given.question

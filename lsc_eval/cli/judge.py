@@ -28,6 +28,8 @@ def judge(
     if bool(folder) == bool(check):
         raise InputError("Give either a result folder or --check FILE.")
     options = checked_options(**given).judging
+    if options.judge_answers:
+        raise InputError("A reading changes votes, so run `select FOLDER --judge-answers`.")
     rubrics = load_rubrics(options.judges or ["truth"])
     client = open_judge(options, o.models_from())
     if folder:

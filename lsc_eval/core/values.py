@@ -159,6 +159,7 @@ class Candidate:
     `omitted` names the settings that the server refused, and that this was sampled without.
     `reward` is the score that came with the response in a user's file. Higher is better.
     A request's `prompt_tokens`, and the `usage_details` as JSON, go with its first response alone.
+    `judge_answer` is what a judge read as its answer, and is empty if the judge found none.
     """
 
     text: str
@@ -180,6 +181,7 @@ class Candidate:
     message: Message | None = field(default=None, repr=False)
     finish_reason: str | None = None
     usage_details: str | None = field(default=None, compare=False, repr=False)
+    judge_answer: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, message: Message, **rest: Any) -> "Candidate":

@@ -25,7 +25,7 @@ from lsc_eval.needs.need import Demands, ModelUse, RunContext
 from lsc_eval.needs.providers import Providers
 from lsc_eval.needs.support import supported
 from lsc_eval.scoring.batch_scoring import Scoring
-from lsc_eval.scoring.judges.judging import open_sorter
+from lsc_eval.scoring.judges.judging import open_reader, open_sorter
 from lsc_eval.scoring.scorers import Scorer
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.registry import resolve
@@ -84,7 +84,11 @@ class BatchEvaluator:
         self.sentence_models = providers.sentence_models if plan.selection.support else None
         self.fitting, self.executor = providers.fitting, providers.executor
         self.descriptions = {label: s.description for label, s in self.runner.selectors.items()}
-        self.keys = RunKeys.of(plan.context.writer, plan.task, plan.settings, self.descriptions)
+        self.reader, self.settings = None, plan.settings
+        if plan.judging.judge_answers:
+            self.reader = open_reader(plan.judging, models)
+            self.settings = plan.settings | {"judge_answers": True, "read_by": self.reader.name}
+        self.keys = RunKeys.of(plan.context.writer, plan.task, self.settings, self.descriptions)
 
     def demands(self) -> Iterator[tuple[str, Demands]]:
         """Those of each part, with the name that the user knows it by."""
@@ -93,6 +97,8 @@ class BatchEvaluator:
                 yield label, need
         if self.stop_by:
             yield "the stop rule", self.stop_by
+        if self.reader:
+            yield "judge_answers", ModelUse()
         if self.plan.selection.support:
             yield "support", ModelUse()
         if any(scorer.has_a_model for scorer in self.scoring.scorers):
@@ -117,6 +123,9 @@ class BatchEvaluator:
             counts = self.stop_by.stop_points(pools, tally)
             sets = [s.first(count) for s, count in zip(sets, counts, strict=True)]
             pools = [pool.only(range(count)) for pool, count in zip(pools, counts, strict=True)]
+        if self.reader:  # after the stop rule, which has gone by the rules alone while sampling
+            sets = self.reader.read(sets, tally)
+            pools = [Pool.of(s.question, s.candidates, s.prompts) for s in sets]
         chosen = self.runner.choose(pools, tally)
         results = list(map(partial(self._result, tally), sets, pools, chosen))
         for pool in pools:
@@ -159,6 +168,7 @@ def _count(pool: Pool, tally: Tally) -> None:
         cut=sum(candidate.cut for candidate in candidates),
         failed=sum(candidate.failed for candidate in candidates),
         answerless=pool.answers.count(None) - lost if pool.question.has_short_answer else 0,
+        read_by_judge=sum(candidate.judge_answer is not None for candidate in candidates),
         hidden_tokens=sum(candidate.hidden_tokens for candidate in candidates),
         answer_timeouts=pool.timeouts,
     )

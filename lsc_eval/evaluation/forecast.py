@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from lsc_eval.answers.judged import is_readable
 from lsc_eval.core.protocols import PromptCodec
 from lsc_eval.core.requests import Job, Probe, Sampled
 from lsc_eval.core.tally import Tally
@@ -111,6 +112,11 @@ def forecast(
     found.selector_calls = unanswered + len(replies) * len(waiting)
     unknown = [(one.item.question, one.plan.count * len(one.paths)) for one in waiting]
     found.judge_calls = run.judging.calls_needed(results, unknown, len(selectors), unanswered)
+    if reader := run.reader:
+        found.judge_calls += reader.calls_needed(whole)
+        found.judge_calls += sum(count for question, count in unknown if is_readable(question))
+    if plan.judging.judge_max_calls is not None:
+        found.judge_calls = min(found.judge_calls, plan.judging.judge_max_calls)
     return found
 
 

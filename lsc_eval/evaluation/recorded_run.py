@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 LAYOUT = (*(f"{role}_column" for role in ROLES), "batch_input")  # of the file, not of a task's data
 INHERITED = ("answer_format", "metrics", "judges", "source", "plain_answers")
 SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "enable_thinking", "questions")
+READING = ("judge_answers", "read_by")  # a folder's lines hold what that judge read
 OVERRULING = ("answer_format", "answer_pattern", "language")  # a folder's lines all name theirs
 FOR_SAMPLING = {"seed", "enable_thinking", "chat", "exemplars", "variations", "samples_per_path"}
 SAY_HOW = ": say how to find them, with --answer-format or --answer-pattern."
@@ -164,7 +165,7 @@ class RecordedRuns:
     def _run(self, run: RunAndSeed, size: int | None) -> Run:
         earlier, kinds = self.earlier.get(run), self.generations.kinds[run]
         before = earlier.settings if earlier else {}
-        described = {name: before[name] for name in SAMPLING if name in before}
+        described = {name: before[name] for name in (*SAMPLING, *READING) if name in before}
         described["input"] = earlier.family if earlier else self.generations.digest()
         described["num_samples"] = min(
             filter(None, (size, before.get("num_samples"))), default=None

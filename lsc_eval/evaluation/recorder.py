@@ -47,7 +47,7 @@ class Recorder:
             task=plan.task,
             seed=plan.seed,
             model=plan.context.writer,
-            settings=plan.settings,
+            settings=evaluator.settings,
             selectors={label: own | tally.selectors.get(label, {}) for label, own in described},
             dimensions=dict(plan.dimensions),
             metrics=evaluator.scoring.methods,

@@ -20,6 +20,7 @@ _OPTIONAL_COLUMNS = {  # and the field of a candidate that each holds
     "languages": "language",
     "errors": "error",
     "scores": "reward",
+    "judge_answers": "judge_answer",
     "finish_reasons": "finish_reason",
 }
 _INFO = TypeAdapter(RunInfo)
@@ -37,6 +38,7 @@ def owner(line: Mapping[str, Any]) -> tuple[Any, ...]:
 def candidates_line(result: Result) -> Json:
     """It is also a line that `select` takes."""
     question, reference, candidates = result.question, result.reference, result.candidates
+    readings = [candidate.judge_answer for candidate in candidates]
     optional = {
         "aliases": list(reference.aliases),
         "wrong": list(reference.wrong),
@@ -55,6 +57,7 @@ def candidates_line(result: Result) -> Json:
         "paths": [c.path for c in candidates if c.path],
         "languages": [c.language for c in candidates if c.path],
         "errors": any(c.error for c in candidates) and [c.error for c in candidates],
+        "judge_answers": any(reading is not None for reading in readings) and readings,
         "spans": any(result.spans) and [span and list(span) for span in result.spans],
         "subsets": result.subsets and _subsets_json(result.subsets),
     }

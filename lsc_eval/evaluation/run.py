@@ -81,7 +81,7 @@ class Run:
         models.spending.budget = options.sampling.token_budget
         self.evaluator = BatchEvaluator(plan, models, scorers)
         self.plan, self.key = plan, self.evaluator.keys.run
-        self.max_error = options.reports.max_error
+        self.max_error, self.reader = options.reports.max_error, self.evaluator.reader
         self.selectors, self.demands = self.evaluator.runner.selectors, [*self.evaluator.demands()]
         self.recorder = Recorder(self.evaluator)
         if options.scoring.require_sandbox and (obstacle := self.recorder.obstacle):

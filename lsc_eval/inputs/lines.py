@@ -217,6 +217,7 @@ _FIELDS = {  # for each key of a `ResponseLine`, if a candidate has one
     "labels": None,
     "paths": "path",
     "languages": "language",
+    "judge_answers": "judge_answer",
 }
 
 
@@ -237,6 +238,7 @@ class ResponseLine(_Line):
     labels: Names = Field(default_factory=list)
     paths: Names = Field(default_factory=list)
     languages: Annotated[list[Language | None], Entries] = Field(default_factory=list)
+    judge_answers: list[str | None] = Field(default_factory=list)
 
     def candidate_fields(self, where: str) -> CandidateFields:
         count = len(self.responses)

@@ -316,6 +316,7 @@ class JudgeOptions(Strict):
     judge_extra_body: JsonObject | None = _flag(None, "JSON to add to the judge's requests.")
     judge_max_calls: int | None = _flag(None, "Make no more calls than this.", ge=0)
     judge_all: bool = _flag(False, "Judge every response, for random and oracle.")
+    judge_answers: bool = _flag(False, "The judge reads the responses that mark no answer.")
 
     @property
     def has_judge(self) -> bool:

@@ -78,6 +78,9 @@ def _curves(findings: Findings, picture: str) -> str:
 def _remarks(run: ScoredRun) -> Iterator[str]:
     if timeouts := run.counts["answer_timeouts"]:
         yield f"{timeouts} comparisons of answers ran out of time, and counted as no match."
+    if read := run.counts["read_by_judge"]:
+        judge = run.info.settings.get("read_by", "A judge")
+        yield f"{judge} read the answers of {read:,} responses that mark none."
     if damaged := sum(n for name, n in run.counts.items() if name.startswith("damaged_")):
         yield f"{damaged} entries of the store were damaged, and have been made again."
     if run.counts["trained_on"]:

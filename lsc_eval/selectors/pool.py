@@ -6,8 +6,9 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from lsc_eval.answers import classify, find_answer, proper, told_apart
+from lsc_eval.answers import classify, proper, told_apart
 from lsc_eval.answers.formats import reads_records
+from lsc_eval.answers.judged import answer_of
 from lsc_eval.answers.record_classes import voted_on
 from lsc_eval.core.values import Array, Candidate, Prompt, Question, Selection
 
@@ -77,7 +78,7 @@ class Pool:
         cls, question: Question, candidates: Sequence[Candidate], prompts: Sequence[Prompt] = ()
     ) -> "Pool":
         """With the candidates' answers and their classes."""
-        found = [find_answer(candidate, question) for candidate in candidates]
+        found = [answer_of(candidate, question) for candidate in candidates]
         answers = told_apart(found)
         marks = [answer.mark if answer else None for answer in found]
         voted = voted_on(answers, candidates, question) if reads_records(question.kind) else answers

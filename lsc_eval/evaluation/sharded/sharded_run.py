@@ -96,6 +96,8 @@ class ShardedRun:
         check_names(self.options)
         if self.options.judging.judges:
             raise InputError("--ray runs no judges. Run `lsc-eval judge` on its result folder.")
+        if self.options.judging.judge_answers:
+            raise InputError("--ray runs no judges. Give --judge-answers to `select` without it.")
         found = Input(source.resolve(), self.options.columns, self.options.answers)
         read_lines(found)
         self.shards = [source.resolve()] if source.is_file() else found.shards

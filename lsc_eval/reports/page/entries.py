@@ -101,6 +101,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             "cause": no_answer.cause(candidate, question, by_filter) if lacks else None,
             "span": None if fills_it else span,
             "guessed": result.marks[index] == FALLBACK or None,
+            "judged": candidate.judge_answer is not None or None,
             "group": groups[index],
             "right": None if verdict is None else verdict >= 0.5,
             "label": reference.classes[index] if reference.classes else None,

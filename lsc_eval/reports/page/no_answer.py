@@ -15,6 +15,8 @@ def cause(candidate: Candidate, question: Question, by_filter: bool) -> str:
         return "the request failed" if candidate.lost else "the question could not be rewritten"
     if candidate.refused:
         return "the model refused"
+    if candidate.judge_answer == "":
+        return "the judge found none"
     reply = proper(candidate, question).strip()
     if candidate.cut:
         return "it was cut at the token limit" + ("" if reply else ", before its reply began")

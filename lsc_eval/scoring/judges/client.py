@@ -152,9 +152,11 @@ class Judge:
     def _unstored(self, keyed: Mapping[str, Case]) -> dict[str, Case]:
         return {key: case for key, case in keyed.items() if self._stored(key, case[0]) is None}
 
-    def verdicts(self, cases: Sequence[Case]) -> list[Any]:
-        """None where the judge failed or the cap was reached."""
+    def verdicts(self, cases: Sequence[Case], may_all_fail: bool = False) -> list[Any]:
+        """None where the judge failed or the cap was reached. A dry run asks for none."""
         keys = [self._key(*case) for case in cases]
+        if self.spending.dry_run:
+            return [self._stored(key, case[0]) for key, case in zip(keys, cases, strict=True)]
         missing = self._unstored(dict(zip(keys, cases, strict=True)))
         cap = self.options.judge_max_calls
         log.info(
@@ -172,7 +174,7 @@ class Judge:
         used = (f"{name.replace('_', ' ')} {count:,}" for name, count in (+self.usage).items())
         log.info("Judge usage: %s.", ", ".join(used) or "none")
         found = [self._stored(key, rubric) for key, (rubric, _) in zip(keys, cases, strict=True)]
-        if self._answered == answered and all(verdict is None for verdict in found):
+        if not may_all_fail and self._answered == answered and found.count(None) == len(found):
             for reason in (r for r in self.reasons(cases) if not (self.local or about_prompt(r))):
                 raise InputError(f"Every request to the judge failed: {reason}")
         return found

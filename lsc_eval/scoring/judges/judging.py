@@ -16,6 +16,7 @@ from lsc_eval.core.values import Question
 from lsc_eval.inputs.option_groups import JudgeOptions
 
 if TYPE_CHECKING:
+    from lsc_eval.scoring.judges.answer_reader import JudgeReader
     from lsc_eval.scoring.judges.client import Judge
     from lsc_eval.scoring.judges.rubric import Rubric
     from lsc_eval.scoring.judges.sorter import JudgeSorter
@@ -73,6 +74,21 @@ def open_sorter(options: JudgeOptions, models: Models) -> "JudgeSorter":
     return sorter
 
 
+def open_reader(options: JudgeOptions, models: Models) -> "JudgeReader":
+    from lsc_eval.scoring.judges.answer_reader import JudgeReader
+
+    if not _may_use_the_key(options, models):
+        raise InputError("Name the judge that reads answers, with --judge-model or --judge-local.")
+    return JudgeReader(open_judge(options, models))
+
+
+def _may_use_the_key(options: JudgeOptions, models: Models) -> bool:
+    """A key that is set for another server's sake is not sent to OpenAI unasked."""
+    given = options.model_fields_set - {"judge_answers"}
+    asked = any(name.startswith("judge_") for name in given)
+    return asked or (models.server_url or OPENAI_URL).rstrip("/") == OPENAI_URL
+
+
 class Judging:
     """Some rubrics and their judge. Without a judge their metrics are unscored."""
 
@@ -86,10 +102,7 @@ class Judging:
     @classmethod
     def during_a_run(cls, options: JudgeOptions, models: Models) -> "Judging":
         """Before sampling: say that there is no judge, or make sure that it answers."""
-        # A key that is set for another server's sake is not sent to OpenAI unasked.
-        asked = any(name.startswith("judge_") for name in options.model_fields_set)
-        allowed = asked or (models.server_url or OPENAI_URL).rstrip("/") == OPENAI_URL
-        judges = options.judges and allowed and options.has_judge
+        judges = options.judges and _may_use_the_key(options, models) and options.has_judge
         client = open_judge(options, models) if judges else None
         judging = cls(options.judges, client, options.judge_all)
         if judging.client and not judging.client.capped:
@@ -133,8 +146,7 @@ class Judging:
                 calls += sum(count for _, count in unsampled)
             else:
                 calls += open_choices + sum(min(count, selectors) for _, count in unsampled)
-        cap = self.client.options.judge_max_calls
-        return calls if cap is None else min(calls, cap)
+        return calls
 
     def _cases(self, results: Sequence[Result]) -> list[tuple["Rubric", dict[str, Any]]]:
         """What there is to judge. The client then knows who will judge it."""

@@ -54,7 +54,7 @@ function card(question, index, search) {
       verdict(response, question.labelled && response.right !== undefined && `${grade(response)} (input grade)`),
       answer !== undefined && question.shown !== "record" && make("span", "", "answer ", gist(question, response)),
       !question.short && response.group !== undefined && make("span", "", standing(question, response)),
-      ["guessed", "cut", "failed"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
+      ["guessed", "judged", "cut", "failed"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
       question.choices.filter(choice => choice.index === index).map(choice => make("span", "tag", withConfidence(choice))),
       make("span", "quiet small", factsOf(response))),
     (cause || error) && make("p", "cause", cause && `No answer: ${cause}. `, error && make("code", "", error)),
