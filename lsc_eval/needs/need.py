@@ -19,7 +19,7 @@ class RunContext:
     responses come with rewards. `options` are there for needs of the user's own.
     """
 
-    kinds: frozenset[str] = frozenset({"text"})
+    kinds: frozenset[str] = frozenset({"number"})
     writer: str = "unknown"
     temperature: float = 0.9
     sampled: bool = False
