@@ -12,7 +12,7 @@ from lsc_eval.selectors.pool import Pool, needs
 from lsc_eval.selectors.prose.asides import declines
 from lsc_eval.selectors.similarities import STATEMENTS, settled
 
-JOINING = 0.45  # the mean chance between two classes' members at which they become one
+JOINING = 0.48  # the mean chance between two classes' members at which they become one
 APART = 1e9  # a distance that no mean brings within reach
 
 
@@ -20,7 +20,7 @@ APART = 1e9  # a distance that no mean brings within reach
 @needs("agreement")
 def agreement(pool: Pool) -> Selection:
     """Among classes of one size, and among a class's wordings that are equally common, it takes
-    the response that is expected to agree with the most others."""
+    the response that agrees best with its own class."""
     texts = pool.statements
     rows = {text: row for text, row in zip(texts, pool.values["agreement"], strict=True) if row}
     if not rows:
@@ -28,9 +28,11 @@ def agreement(pool: Pool) -> Selection:
     distinct = sorted(rows)  # so that the responses' order has no say
     chances = np.array([[rows[text][other] for other in distinct] for text in distinct])
     labels = sort_into_classes(chances)
-    expected = chances @ np.array([texts.count(text) for text in distinct])
+    within = (chances * (labels == labels[:, None])) @ np.array(
+        [texts.count(text) for text in distinct]
+    )
     ballots = {t: REFUSAL if declines(t) else n for t, n in zip(distinct, labels, strict=True)}
-    merit = dict(zip(distinct, expected.round(1), strict=True))
+    merit = dict(zip(distinct, within.round(1), strict=True))
     selection = count(pool, [ballots.get(t) for t in texts], [merit.get(t, 0) for t in texts])
     return replace(selection, warnings=pool.values.get("limits", [()])[0])
 

@@ -27,7 +27,7 @@ def test_the_majority_and_its_share(case):
     choice = lsc_eval.select(case["responses"], "auto", "none", question=case["question"])
     shares = [case["labels"].count(label) / len(case["labels"]) for label in case["labels"]]
     assert shares[choice.index] == max(shares)
-    assert choice.confidence == pytest.approx(max(shares), abs=0.201)
+    assert choice.confidence == pytest.approx(max(shares), abs=0.19)
 
 
 def test_sentences_keep_their_places():

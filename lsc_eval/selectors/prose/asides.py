@@ -11,7 +11,8 @@ _I_CANNOT = (
 )
 _WILL_NOT = re.compile(
     rf"\b{_I_CANNOT} (?:help(?! but)|assist|comply|fulfil|do (?:that|this)|engage)"
-    r"|\bI(?: must| have to|'ll have to) (?:\w+ )?(?:decline|refuse)\b",
+    r"|\bI(?: must| have to|'ll have to) (?:\w+ )?(?:decline|refuse)\b"
+    r"|\bnot something I(?: can|'m able to| am able to) (?:help|assist|do)",
     re.I,
 )
 _DOES_NOT_KNOW = re.compile(

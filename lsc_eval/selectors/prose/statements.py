@@ -53,7 +53,7 @@ class Statement:
     prose: str = ""
     words: tuple[str, ...] = ()
     symbols: tuple[str, ...] = ()
-    signs: frozenset[str] = frozenset()
+    signs: tuple[str, ...] = ()
     alternatives: frozenset[str] = frozenset()
     quantities: frozenset[tuple[str, str]] = frozenset()
     opener: int = 0
@@ -74,7 +74,7 @@ class Statement:
             prose,
             said,
             symbols,
-            frozenset(signs),
+            tuple(signs),
             _alternatives(plain, labels) if len(plain) <= SHORT else frozenset(),
             _quantities(plain) if len(plain) <= SHORT else frozenset(),
             opener,
@@ -86,10 +86,13 @@ class Statement:
         if not (self.prose and other.prose) or self.opener * other.opener < 0:
             return True
         are_short = max(len(self.prose), len(other.prose)) <= SHORT
-        if are_short or self.words == other.words:
-            if self.signs and other.signs and self.signs.isdisjoint(other.signs):
+        if self.signs and other.signs and self.signs != other.signs:
+            if self.words == other.words or (are_short and not {*self.signs} & {*other.signs}):
                 return True
-        is_verdict = self.opener and other.opener  # its reasons may name alternatives
+        # The reasons for a yes or a no may name alternatives.
+        is_verdict = (
+            self.opener and other.opener and "no" not in self.alternatives | other.alternatives
+        )
         if not is_verdict and (self._hedges_on(other) or other._hedges_on(self)):
             return True
         if self.words == other.words:
@@ -145,8 +148,9 @@ def _alternatives(text: str, labels: Collection[str]) -> frozenset[str]:
     items = _LIST_MARK.split(text.rstrip(".").casefold())
     if len(items) > 1 and all(item in labels for item in items):
         return frozenset(word for item in items for word in re.findall(r"[^\W_]+", item)[-1:])
-    for both in re.findall(r"(\w+) and (\w+)", text):
-        if all(side.istitle() and side.casefold() in labels for side in both):
+    for between, *both in re.findall(r"([Bb]etween )?(\w+) and (\w+)", text):
+        is_range = between and all(map(str.isdigit, both))
+        if is_range or (both[0].istitle() and all(side.casefold() in labels for side in both)):
             return frozenset(map(str.casefold, both))
     found = _NAMED_ALTERNATIVES.search(text) or (
         _UNSURE.search(text) and _ALTERNATIVES.search(text)
@@ -159,16 +163,17 @@ def _alternatives(text: str, labels: Collection[str]) -> frozenset[str]:
 def _presented(text: str, known: Collection[Hashable]) -> Hashable | None:
     """The known code that follows a few plain words, as in "Use xs[::-1]." """
     lead = re.match(r"[A-Za-z ,':\n]{,80}", text)
-    if not (known and lead) or Wording.of(lead[0]).negated:
+    if not (known and lead) or len(text) > 10 * SHORT or Wording.of(lead[0]).negated:
         return None
-    rests = (text[gap.end() :].removesuffix(".") for gap in re.finditer(r"\s+", lead[0]))
-    return next((form for form in map(code_form, rests) if form in known), None)
+    rests = (text[gap.end() :].removesuffix(".") for gap in re.finditer(r"^|\s+", lead[0]))
+    forms = (code_form(f"```\n{rest}\n```") for rest in rests)
+    return next((form for form in forms if form in known), None)
 
 
 def statements(question: Question, texts: Sequence[str]) -> list[Statement]:
     """Whatever the question names, or a response gives alone, may be a label."""
     labels = {_MARKUP.sub("", t).strip(" .").casefold() for t in texts if len(t) <= SHORT}
-    labels.update(re.findall(r"\b[a-z][\w-]*", question.text))
+    labels.update(re.findall(r"\b[a-z][\w-]*", question.text), ["yes", "no"])
     is_program = question.kind == "code"
     forms = {
         t: program_form(t, question.entry_point) if is_program else code_form(t) for t in texts
