@@ -49,8 +49,7 @@ _MENTION = re.compile(
 _ALL_MENTIONED = re.compile(r"(?i:options|choices) |[选選][项項择擇]? ?")
 _IN_BOLD = re.compile(r"\b(?:is|are|be|go with|choose) \*\*([^*\n]+)\*\*")
 _CONCLUDED = re.compile(
-    r"(?i:\b(?:so|therefore|hence|thus|leaving|leaves),? (?:it(?: is|'s| must be) )?(?:option )?)"
-    r"\(?([A-Z])\)?(?: it is| is (?:correct|right))?\.?$"
+    r"[,;] (?:so|therefore|hence|thus|leaving|which leaves),? (?:it(?: is|'s| must be) )?([^,;]+)$"
 )
 _RULED_OUT = re.compile(
     r"\(?[A-Z]\)? (?:is(?: not|n't| wrong| incorrect|(?: far| much)? too)|cannot|can't)\b"
@@ -109,9 +108,12 @@ def by_name(content: str, question: Question) -> str | None:
     if letter := by_text(content, question):
         return letter
     text = _LEAD_IN.sub("", text)
+    if (concluded := _CONCLUDED.search(text)) and not _SET_OFF.match(text):
+        ending = _LEAD_IN.sub("", concluded[1])
+        if _ALONE.fullmatch(ending) or by_text(ending, question):
+            return by_name(ending, question)
     if _RULED_OUT.match(text):
-        concluded = _CONCLUDED.search(text)
-        return concluded and _in_range(concluded[1], question)
+        return None
     if letters := _several(text, question):
         return letters
     if _EITHER.match(text) or re.match(rf"{_ITEM}(?:, | and ){_ITEM}(?:$|,| and )", text):
@@ -155,16 +157,19 @@ def last(text: str, question: Question) -> str | None:
         return letter
     if asserted:
         return next(iter(asserted)) if len(asserted) == 1 else None
-    return _replying(sentence_around(text, 0)[1], question)
+    first = sentence_around(text, 0)[1]
+    is_a_heading = text.startswith("\n", len(first))
+    return None if is_a_heading else _replying(first, question)
 
 
 def _replying(sentence: str, question: Question) -> str | None:
     """The option that a sentence gives in reply: its yes or no, or the only one that it names."""
     if by_text("yes", question):
         return _by_yes_or_no(yes_no.implied(sentence, question), question)
-    if _REJECTED.search(sentence) or not yes_no.restates(sentence, question, share=0.5):
-        return None
     held = _held(sentence, question)
+    opens = words(clause(sentence)) == words(held)
+    if not opens and (_REJECTED.search(sentence) or not yes_no.restates(sentence, question, 0.5)):
+        return None
     return by_text(held, question) if re.search(r"[^\W\d]{3}", held) else None
 
 

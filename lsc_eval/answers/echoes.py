@@ -41,6 +41,8 @@ def _given(text: str, language: str) -> dict[str | None, set[str]]:
     mark = numerals.decimal_mark(language)
     for number in numerals.token(mark).finditer(said):
         given[numerals.value_of(number, mark)].add(_next_word(said, number.end()))
+    for time in re.findall(r"\d+:\d+", said):
+        given[time].add("")
     for word in re.finditer(r"[a-z]+", said.lower()):
         if word[0] in numerals.WORDS:
             given[str(numerals.WORDS[word[0]])].add(_next_word(said, word.end()))

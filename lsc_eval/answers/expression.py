@@ -19,7 +19,7 @@ _PIECE = (
     r"\\begin\{\w+\}.*?\\end\{\w+\}|\\(?:text\w*|math\w+|begin|end)\{[^{}]*\}|\\[A-Za-z]+|\\[^()\[\]]"
     rf"|(?:{FUNCTIONS}|inf(?:inity|ty)?)(?![a-z]{{2}})|(?<=[\d^{{(*+/-])[A-Za-z]{{2}}(?![a-z])"
     r"|[A-Za-z]{2}(?=\^| ?[+=] )|(?<![A-Za-z']{1})[A-Za-z](?![A-Za-z'])"
-    rf"|[{numerals.SUPERSCRIPTS}]"
+    rf"|[{numerals.SUPERSCRIPTS}{terms.SIGNS}ₐ-ₜ]|(?<=:\d\d )[AaPp][Mm]\b"
     r"|[\dα-ω+\-−*/^=>≤≥≠±×·√∛∞∪∩∈∅ℝ°%!|&_(){}\[\]]|\.(?=\d)|:(?=\d)"
     r"|<(?!/?[a-z]{2,}>)|;(?=[^\[\]]{1,200}\])"
 )
@@ -42,7 +42,7 @@ _COMMANDS = GREEK | dict(
         strict=True,
     )
 )
-_SYMBOLS = {"−": "-", "°": r"^\circ ", "ℝ": r"\mathbb{R}"} | {
+_SYMBOLS = {"−": "-", "⁄": "/", "⋅": r"\cdot ", "ⅈ": "i", "°": r"^\circ ", "ℝ": r"\mathbb{R}"} | {
     symbol: f"\\{name} " for symbol, name in _COMMANDS.items()
 }
 _MATRIX = re.compile(r"\[ ?\[([^\[\]]+(?:\] ?, ?\[[^\[\]]+)+)\] ?\]|\[([^\[\];]+(?:;[^\[\];]+)+)\]")
@@ -53,6 +53,9 @@ _OUTSIDE = re.compile(
 _NOTHING = re.compile(r"(?:the )?empty set|no (?:real )?solutions?", re.IGNORECASE)
 _PUNCTUATION = re.compile(r"(?:\\boxed|[\s!-/:-@\[-`{-~])*")
 _MEANINGFUL = re.compile(r"[-+*/=<>]|[<>!]=|\\?[{\[(] ?\\?[}\])]")  # an operator, or an empty set
+_AMOUNT = re.compile(
+    r"\$?\d[\d.,]*(?:[kKMB]| and \d+/\d+)(?: [a-z]+)*"
+)  # or else algebra, or a list
 _TRUTH = {"yes": "yes", "true": "yes", "no": "no", "false": "no"}
 _DECIMAL = re.compile(r"-?(?:\d{1,90}(?:\.\d{1,90})?|\.\d{1,90})", re.ASCII)
 _FRACTION = re.compile(
@@ -252,8 +255,8 @@ def read(content: str, question: Question) -> str | None:
     """The expression that a statement opens with."""
     text = re.sub(r"(?<![\w)])\*\*|\*\*(?![\w(])|`", "", content).strip()
     text = re.sub(r"^(-?)[A-Z]{1,3}\\?\$", r"\1$", text)
-    if _wants_an_amount(question):
-        text = re.sub(r"^(\d+) and (?=\d+/\d)", r"\1 ", text)
+    if _AMOUNT.fullmatch(text) and (_wants_an_amount(question) or text.startswith("$")):
+        return number.size(text, question)
     if text.count("$") == 1 or text.endswith("$$") and text.count("$") == 2:
         text = text.replace("\\$", "").replace("$", "")
     if word := yes_no.opening(undecorated(text), question):

@@ -75,7 +75,9 @@ _REMARK = re.compile(
     r"(?:(?:also|indeed) )?(?:(?:in)?correct|wrong|right|valid|reasonable|consistent|useful|helpful"
     r"|clear|unknown|verified|confirmed|required|(?:[a-z]{3,}ed|given) (?:on|in|to|by|as|with))\b"
 )
-_NEGATION = re.compile(r"(?:\w+ly )?(?:not|neither)\b(?:.*?(?:\bbut|[,;] it(?: is|'s)) (.*))?")
+_NEGATION = re.compile(
+    r"(?:\w+ly )?(?:not|neither)\b(?:.*?(?:\bbut|[,;] (?:so )?it(?: is|'s)) (.*))?"
+)
 _HEDGE = re.compile(
     r"(?:(?:about|approx(?:imately|\.)|around|roughly|(?:most )?likely|probably|closest to|≈"
     r"|\\approx|(?P<filler>then|therefore|thus|indeed|simply|just|exactly|actually|equal to|=))"
@@ -87,7 +89,8 @@ _GAP = re.compile(
 )
 _IN_TEXT_COMMAND = re.compile(r"\\[a-z]+\{[^{}]*$")
 _SENTENCE_END = re.compile(
-    r"[\n。।.!?](?:(?<=[\n。।])|(?<=[.?!])(?=[*\"”]{0,2}(?:\s|$))(?<!\d!)(?<!\b[A-Z]\.)"
+    r"[\n。।.!?](?:(?<=[\n。।])|(?<=[.?!])(?=[*\"”]{0,2}(?:\s|$))(?<!\d!)"
+    r"(?:(?<!\b[A-Z]\.)|(?= (?:Let|The|This|Now|So|But|Wait|We|It|To)\b))"  # or else an initial
     r"(?<!\b(?:St|Mr|Ms|Dr|Mt|Ft|Jr|Sr|Rs|vs)\.)(?<!\b(?:Mrs|Gen|Rev|Sgt)\.)(?<!\b(?:Prof|Capt)\.)"
     r"(?<!approx\.)(?<! v\.)"
     # These abbreviate only before a number, or before the rest of a sentence.

@@ -15,18 +15,35 @@ from lsc_eval.core.values import Question, Span
 
 MAX_SENTENCES = 4  # from the end, in which a result is looked for
 _LEAD = re.compile(rf"(?:[\s(\[{{~\"'+]|{numerals.CURRENCY}|US|\\(?:displaystyle|[,;!]))*")
-_IN_BRACKETS = re.compile(r"(?<=[^\W\d]) \([^()=]*$|(?<=\w) ?\[$")  # a breakdown, or a footnote
+_IN_BRACKETS = re.compile(r"(?<=[\w%]) \([^()=]*$|(?<=\w) ?\[$")  # a breakdown, or a footnote
+_CONTRASTED = re.compile(
+    r"\b(?:not|compared (?:to|with)|versus|vs\.?|instead of|(?:up|down) from) \$?$"
+)
+_SOURCE = re.compile(
+    r"\W*(?:This|That|It)\b[a-z ]{1,20}(?:calculated|computed|derived|based) [^=]*$"
+)
 _MINUS = re.compile(r"\s*(?:negative|minus) ")
 _PREFIXED = re.compile(r"-?0(?:[xX][\da-fA-F]{1,80}|[bB][01]{1,300}|[oO][0-7]{1,99})\b")
 _IN_A_BASE = re.compile(r"(\d[\dA-F]*)_\{?(\d\d?)\b\}?")
+_ITEM = r"\$?-?\d+(?:[.,]\d+)*"
 _SEVERAL = re.compile(
-    r"(?:between )?\$?(-?\d+(?:[.,]\d+)*)(?:(?:, |,? (?:or|to|and) )\$?(?!\1$)-?\d+(?:[.,]\d+)*)+$"
+    rf"(?:between |US)?(?P<first>{_ITEM})(?P<unit>%| [a-z]+|)(?:(?:, |-|,? (?:or|to|and) )"
+    rf"(?:US)?(?P<last>{_ITEM})(?P<last_unit>%| [a-z]+|))+$"
 )
 _BOLD = re.compile(r"(?<=\w )\*\*\\?[$€£]?(-?\d[\d.,]*)(?: ?[^\W\d]+|%)?\*\*")
 _WORD = "|".join([*numerals.WORDS, "dozen|hundred|thousand|[mb]illion"])
 _IN_WORDS = re.compile(
-    rf"\b(?:is|are|was|were|be|has|have|had) (?:only |exactly )?((?:(?:{_WORD})\b[- ]?)+\w*)"
+    rf"\b(?:is|are|was|were|be|has|have|had) (?:only |exactly )?"
+    rf"((?:(?:{_WORD})\b[- ]?)++\w*+)(?<! and)(?<! point)"
 )
+
+
+def _are_several(statement: str) -> bool:
+    """Whether it is a list or a range: "18 or 20", "5% to 10%". But "0.5 or 50%" is one value."""
+    several = _SEVERAL.match(statement)
+    if not several or several["first"] == several["last"]:
+        return False
+    return several["unit"] == several["last_unit"] or not (several["unit"] or " or " in statement)
 
 
 def read(content: str, question: Question) -> str | None:
@@ -37,7 +54,7 @@ def read(content: str, question: Question) -> str | None:
     if numerals.PLAIN.fullmatch(content):
         return content
     text = terms.prepared(undecorated(units.with_currency(content)), question)
-    if _SEVERAL.match(text):
+    if _are_several(text):
         return text
     relation, text = bounds.opening(text, question)
     if relation:
@@ -107,9 +124,7 @@ def _result(sentence: str, question: Question) -> tuple[int, str | None]:
     """A sentence's result, and the doubt that it is one. One in bold goes before the others."""
     sentence = terms.prepared(sentence, question)
     found = [
-        t
-        for t in terms.within(sentence, question)
-        if not re.search(r"\bnot \$?$", sentence[: t.start])
+        t for t in terms.within(sentence, question) if not _CONTRASTED.search(sentence, 0, t.start)
     ]
     bold = [term for term in found if sentence.count("**", 0, term.start) % 2]
     outside = [term for term in found if not _IN_BRACKETS.search(sentence, 0, term.start)]
@@ -118,6 +133,8 @@ def _result(sentence: str, question: Question) -> tuple[int, str | None]:
     if not (found := [term for term in found if not limits[term]] or found):
         return echoes.NAME, None
     doubt, term = echoes.result(found, sentence, question)
+    if _SOURCE.match(sentence):  # it says where an earlier result came from
+        doubt = max(doubt, echoes.CIRCUMSTANCE)
     return doubt, term.value and (limits[term] + term.value if limits[term] else term.answer)
 
 

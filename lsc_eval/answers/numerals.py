@@ -38,10 +38,15 @@ SCALES = {
 }
 SUPERSCRIPTS = "⁰¹²³⁴-⁻ⁿⁱˣʸᵃᵇᵏᵐᵗ"
 PLAIN = re.compile(r"0|-?[1-9]\d{0,20}", re.ASCII)
-CURRENCY = r"(?:(?:[A-Z]{1,3} ?)?[$€£¥₹]|(?:USD|EUR|GBP|INR|Rs\.?) ?)"
+CURRENCY = r"(?:[A-Z]{0,3}[$€£¥₹]|USD|EUR|GBP|INR|Rs\.?) ?"
 _THIN_SPACE = "\u00a0\u202f\u2009'’"
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:_\d{3})+|[1-9]\d?(?:_\d\d)+_\d{3}")
 _FRACTION = re.compile(r"\\[dt]?frac\s*(?:\{\s*(-?[\d.]+)\s*\}|(\d))\s*(?:\{\s*([\d.]+)\s*\}|(\d))")
+_COUNT = "|".join(_SMALL.split())
+_MIXED = re.compile(
+    rf"(?<![\w.-])(\d+|{_COUNT}) and (a|{_COUNT})[ -]"
+    rf"(half|quarter|{'|'.join(_ORDINALS.split()[3:])})s?\b"
+)
 _SCALE = "|".join(f"(?P<x{n}>{words})" for n, words in SCALES.items())
 # Two stars with a space on one side only are bold type.
 _EXPONENT = (
@@ -69,7 +74,7 @@ def token(mark: str) -> re.Pattern[str]:
     spaced = r"\d{1,3}(?: \d{3}){0,3} 0\d\d(?: \d{3})*(?!\d)|\d{1,3}(?: \d{3})+(?=,\d\d?(?!,?\d))"
     digits = rf"(?:{spaced}|\d{{1,3}}(?:[{spaces}]\d{{3}}(?!\d))+|\d+)(?:[.,]\d+)*|(?<![\w.])\.\d+"
     return re.compile(
-        rf"(?P<minus>(?<![0-9A-Za-z)%-])-{CURRENCY}?)?"
+        rf"(?P<minus>(?<![0-9A-Za-z)%-])-(?:{CURRENCY})?)?"
         r"(?:(?P<whole>\d{1,3})(?: and)? (?=\d\d?/\d))?"
         rf"(?P<digits>{digits})(?:/(?P<below>\d+)(?![\d/])|[eE](?P<e>[+-]?\d{{1,3}})\b"
         rf"|\s?(?:[×x*·]|\\times|\\cdot)\s?10{_EXPONENT.replace('NAME', 'tens')}"
@@ -79,12 +84,20 @@ def token(mark: str) -> re.Pattern[str]:
 
 
 def raised(text: str) -> str:
-    """The text with its superscripts as powers: 2^{n} for 2ⁿ."""
+    """The text with powers and indices as LaTeX writes them: 2^{n} for 2ⁿ, and a_{n} for aₙ."""
 
-    def power(superscript: re.Match[str]) -> str:
-        return "^{" + unicodedata.normalize("NFKC", superscript[0]).replace("−", "-") + "}"
+    def in_latex(small: re.Match[str]) -> str:
+        letters = unicodedata.normalize("NFKC", small[0]).replace("−", "-")
+        return f"{'^' if small[1] else '_'}{{{letters}}}"
 
-    return re.sub(f"[{SUPERSCRIPTS}]+", power, text)
+    return re.sub(f"([{SUPERSCRIPTS}]+)|(?<=[A-Za-z])[₀-₉ₐ-ₜ]+", in_latex, text)
+
+
+def _in_figures(mixed: re.Match[str]) -> str:
+    """2 3/4 for "two and three quarters"."""
+    whole, above = (WORDS.get(word, 1 if word == "a" else word) for word in mixed.group(1, 2))
+    below = {"half": 2, "quarter": 4}.get(mixed[3]) or WORDS[mixed[3]]
+    return f"{whole} {above}/{below}"
 
 
 def in_ascii(text: str) -> str:
@@ -100,7 +113,7 @@ def in_ascii(text: str) -> str:
         text = re.sub(r"(?<=\d)(?=\\[dt]?frac)", " ", text)  # a mixed number
         text = _FRACTION.sub(lambda m: f"{m[1] or m[2]}/{m[3] or m[4]}", text)
         text = re.sub(r"\^\{?\\circ\}?", "°", text.replace("\\$", "$").replace("\\%", "%"))
-    return text.replace(" and a half", " 1/2")
+    return _MIXED.sub(_in_figures, text.replace("half a ", "1/2 ")) if " a" in text else text
 
 
 def _values(digits: str, mark: str) -> list[str]:
@@ -138,17 +151,17 @@ def plain(value: Fraction) -> str:
     return text.rstrip("0").rstrip(".")
 
 
-def value_of(match: re.Match[str], mark: str, position: int = 0) -> str | None:
-    """The value of a matched number; of a list such as "1,2,3", the one at `position`."""
+def value_of(match: re.Match[str], mark: str) -> str | None:
+    """The value of a matched number; of a list such as "1,2,3", the last."""
     if PLAIN.fullmatch(match[0]):
         return match[0]
     if len(match[0]) > MAX_DIGITS:
         return None
     values = _values(match["digits"], mark)
-    if match[0] == match["digits"] and PLAIN.fullmatch(values[position]):
-        return values[position]  # a whole number with its digits in groups
+    if match[0] == match["digits"] and PLAIN.fullmatch(values[-1]):
+        return values[-1]  # a whole number with its digits in groups
     try:
-        value = Fraction(values[position]) ** int(match["power"] or 1)
+        value = Fraction(values[-1]) ** int(match["power"] or 1)
         if match["below"]:
             value = value / int(match["below"]) + int(match["whole"] or 0)
     except ZeroDivisionError:
@@ -157,7 +170,7 @@ def value_of(match: re.Match[str], mark: str, position: int = 0) -> str | None:
     value *= scale * Fraction(10) ** int(match["e"] or match["tens"] or 0)
     if max(value.numerator, value.denominator).bit_length() > 11 * MAX_DIGITS:
         return None
-    return plain(-value if match["minus"] and values[position] == values[0] else value)
+    return plain(-value if match["minus"] and values[-1] == values[0] else value)
 
 
 def spelled(text: str) -> str | None:
@@ -182,3 +195,7 @@ def spelled(text: str) -> str | None:
 def is_plain(answer: str) -> bool:
     """Whether an answer is a decimal or a fraction, and not an expression."""
     return bool(re.fullmatch(r"-?(?:\d*\.?\d+|\d+/[1-9]\d*)", answer))
+
+
+def is_a_list(match: re.Match[str], mark: str) -> bool:
+    return not match["digits"].isdigit() and len(_values(match["digits"], mark)) > 1

@@ -30,9 +30,11 @@ _FUNCTION = (
 )
 _CONSTANT = r"(?:[α-ω]|(?<![A-Za-z])pi)(?![^\W\d])"
 _LETTER = r"(?<![A-Za-z'’\\])[A-Za-z](?![^\W\d]|['’]|\.[a-z])"
+SIGNS = "∀-∳∶-≇≉-⋿⁄‰ⅈ"  # Unicode's operators, less "therefore" and "about"
 _OPERATOR = (
-    r"(?: ?(?:[+/×÷·^±]|(?<!\*)\*(?!\*)|\\(?:times|cdot|div|pm)(?![a-z])) ?|[-_]|\*\*| - (?![aAI] )"
-    r"|(?:[:x]| (?:x|times|plus|minus|point|divided by|to the power(?: of)?) )(?=\d))"
+    rf"(?: ?(?:[+/×÷·^±<>{SIGNS}]|(?<!\*)\*(?!\*)|\\(?:times|cdot|div|pm)(?![a-z])) ?"
+    r"|[-_]|\*\*| - (?![aAI] )"
+    r"|(?:[:x]| (?:x|times|plus|minus|mod|point|divided by|to the power(?: of)?) )(?=\d))"
 )
 _OPERAND = rf"[({{$-]*(?:\d+(?:[.,]\d+)*|{_FUNCTION}|{_CONSTANT}|{_LETTER})"
 # What carries a number on: an operation, brackets, a symbol, a variable, or a word such as "cubed".
@@ -41,6 +43,7 @@ _TIED = re.compile(
     rf"|[)}}]* ?(?:{_FUNCTION}|{_CONSTANT}|[a-z](?=[\^(])|[b-z]$"
     r"|[xz]\b(?! ?\$?\d|-[a-z]{2}))"
     rf"|(?<![\d.,]\d)(?<!\d) ?\d+(?:\.\d+)?|[)}}]*(?:{_LETTER}|[xyz]{{2,3}}\b)"
+    r"|\.?\\(?:overline|bar|dot)\{\d+|[‰ⅈ]"
     r"| (?:squared|cubed|factorial|halves|thirds|(?:four|fif|six|seven|eigh|nin|ten)ths)\b)+"
 )
 # What opens a formula that does not open with a number.
@@ -53,7 +56,7 @@ _KELVIN_OR_MOLAR = re.compile(
     r"\b(?:[Tt]emperature|[Kk]elvin|boil|melt|hot|concentration|molar|[kKMB]\b)"
 )
 _SCALE_ASKED = re.compile(
-    rf"(?:\b[Ii]n (?:units of )?(?:{numerals.CURRENCY}|[A-Z]{{3}})? ?"
+    rf"(?:\b[Ii]n (?:units of )?(?:{numerals.CURRENCY}|US \$|[A-Z]{{3}})? ?"
     r"|[Hh]ow many |\((?:USD|[$€£]) ?)((?i:thousand|[mb]illion|trillion|lakh|crore))"
 )
 _RATIO = re.compile(r"\b(?:ratio|probability|fraction|proportion|decimal(?! p))\b", re.I)
@@ -118,7 +121,7 @@ def in_asked_scale(value: str, question: Question) -> str:
     return numerals.plain(Fraction(value) / _asked_for(question.stem or question.text)[0])
 
 
-def _term(text: str, match: re.Match[str], question: Question, position: int) -> Term:
+def _term(text: str, match: re.Match[str], question: Question) -> Term:
     start, end = match.span()
     unit, past_unit = ("", end) if match["formula"] else units.beside(text, start, end)
     tied = _TIED.match(text, past_unit)
@@ -128,7 +131,7 @@ def _term(text: str, match: re.Match[str], question: Question, position: int) ->
         return _formula(text, start, end)
     if unit and (parts := units.further_parts(text, past_unit, unit)):
         return Term(start, parts, text[start:parts])
-    value = numerals.value_of(match, numerals.decimal_mark(question.language), position)
+    value = numerals.value_of(match, numerals.decimal_mark(question.language))
     if value and match["scale"]:
         value = in_asked_scale(value, question)
     elif value and unit == "%" and _asked_for(question.stem or question.text)[1]:
@@ -138,18 +141,21 @@ def _term(text: str, match: re.Match[str], question: Question, position: int) ->
 
 def at(text: str, start: int, question: Question) -> Term | None:
     """The term that starts at a place in a prepared text."""
-    match = _opening(numerals.decimal_mark(question.language)).match(text, start)
-    return match and _term(text, match, question, 0)
+    mark = numerals.decimal_mark(question.language)
+    match = _opening(mark).match(text, start)
+    if match and not match["formula"] and numerals.is_a_list(match, mark):
+        return _formula(text, *match.span())
+    return match and _term(text, match, question)
 
 
 def within(text: str, question: Question) -> Iterator[Term]:
     """The terms of a prepared text that hold a number. Of "1,2,3" the last counts."""
     pattern, start = _opening(numerals.decimal_mark(question.language)), 0
     while match := pattern.search(text, start):
-        term = _term(text, match, question, -1)
+        term = _term(text, match, question)
         start = term.end
         if term.unit:
             start = units.beside(text, term.start, term.end)[1]
-        is_a_power = re.search(r"[A-Za-z}]\^\{?$", text[max(0, term.start - 3) : term.start])
-        if not is_a_power and re.search(r"\d", text[term.start : term.end]):
+        is_an_index = re.search(r"[A-Za-z}][\^_]\{?$", text[max(0, term.start - 3) : term.start])
+        if not is_an_index and re.search(r"\d", text[term.start : term.end]):
             yield term

@@ -26,6 +26,7 @@ _AFTER = re.compile(
     r"([%€£¥₹¢](?!\d)|°?[^\W\d]+(?:\^\{?-?\d\}?)?(?:/[a-z]+(?:\^\{?\d\}?)?| [A-Za-z]+\b){0,3})"
 )
 _COMPOUND = re.compile(rf"(?:}}?{_POWER}|[·⋅*/][A-Za-z]+|/\([^()]*\))+")
+_NO_UNIT = re.compile(r"in \w|point \d|(?<=\d)(?:st|rd)\b")
 # Babel has no everyday names for money. A pound is one word, whether it is weighed or spent.
 _MONEY = {
     name: unit
@@ -117,7 +118,7 @@ def beside(text: str, start: int, end: int) -> tuple[str, int]:
         for count in range(len(words), 0, -1):
             written = " ".join(words[:count])
             for unit in (written, written.partition("/")[0]):
-                if named(unit) and not (unit == "in" and len(words) > 1):
+                if named(unit) and not _NO_UNIT.match(text, after.start(1)):
                     return unit, _end_of_unit(text, after.start(1) + len(written))
     sign = re.search("[$€£¥₹]", text[max(0, start - 1) : end])
     return sign[0] if sign and not text.startswith("$", end) else "", end

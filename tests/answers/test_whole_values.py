@@ -36,6 +36,7 @@ def test_the_table_of_cases(tmp_path):
 
 
 FORMULAS = [
+    *("2 ⋅ 5", "2∠5", "2‰", "5 − 2ⅈ", "aₙ + 2"),
     *(
         "2ⁿ",
         "2^n",
@@ -62,7 +63,9 @@ def test_a_piece_of_a_formula_is_not_its_value(formula, frame, kind):
     assert read(frame % formula, kind) not in ("2", "5", "32", "0.4")
 
 
-@pytest.mark.parametrize("stated", ["2 and 5", "2, 5", "2 or 5", "2 to 5"])
+@pytest.mark.parametrize(
+    "stated", ["2 and 5", "2, 5", "2 or 5", "2 to 5", "2%-5%", "2 to 5 days", "2,5,7"]
+)
 def test_several_numbers_are_not_the_first(stated):
     assert read(f"The answer is {stated}.") == stated
 
@@ -76,6 +79,11 @@ def test_several_numbers_are_not_the_first(stated):
         *(("12K users", "12000"), ("2.5M", "2500000"), ("$3m", "3000000"), ("€2bn", "2000000000")),
         *(
             ("3m", "3"),
+            ("-€ 45", "-45"),
+            ("two and a half", "2.5"),
+            ("3 and three quarters", "3.75"),
+            ("half a million", "500000"),
+            ("9 kg of CO₂", "9"),
             ("5kg", "5"),
             ("7 N", "7"),
             ("9 m/s²", "9"),
@@ -119,6 +127,10 @@ def test_a_whole_number(stated, value, frame):
         ("Ann has 10 pears and eats 5. How many are left?", "Of her 10 pears, 5 are left.", "5"),
         ("Ann has 5 bags of 8. She eats 35. What is left?", "Of the 40 in all, she has 5.", "5"),
         ("What is his profit?", "He sells 30 cakes for a profit of $60.", "60"),
+        ("How far does he go from 1:00 to 3:00?", "He goes 9 km from 1:00 to 3:00.", "9"),
+        ("What is the margin?", "The margin is 0.25 (50 / 200).", "0.25"),
+        ("What is the margin?", "It is 0.25. This is calculated from 50 and 200.", "0.25"),
+        ("What were sales?", "Sales came to $90, up from $70.", "90"),
         ("How many steps did he take?", "He took 2000 steps.", "2000"),
         ("How many odd functions are there?", "There are two odd functions here.", "2"),
         ("What were sales, in billions?", "The answer is $2,340 million.", "2.34"),
@@ -146,6 +158,7 @@ def test_the_question_counts(question, response, value):
         ("How many did she watch?", "She watched **3** 30-minute episodes.", "3"),
         ("How many cups are needed?", "The answer is 3 and 3/4 cups.", "3.75"),
         ("What is the change?", "The answer is -US$45.", "-45"),
+        ("How many users are there?", "The answer is 1.5k.", "1500"),
         ("How many subsets are there?", "The answer is 2ⁿ⁺¹.", "2^{n+1}"),
     ],
 )
@@ -173,6 +186,19 @@ def test_yes_and_no_as_options(response, letter):
 
 
 @pytest.mark.parametrize(
+    "response",
+    [
+        *("Answer: A and B are too small, so C.", "Answer: Mars is too small, so Jupiter."),
+        *("The answer is not A, so it is C.", "Jupiter, because it is huge."),
+        *("The largest planet is Jupiter. Mars is small.", "The answer is (C), so not A."),
+    ],
+)
+def test_the_option_that_a_response_arrives_at(response):
+    planets = ("Mars", "Venus", "Jupiter")
+    assert read(response, "choice", "Which planet is the largest?", choices=planets) == "C"
+
+
+@pytest.mark.parametrize(
     "title",
     ["Chanel No. 5", "Kill Bill Vol. 2", "Roe v. Wade", "Mrs. Dalloway", "Tiffany & Co. in Rome"],
 )
@@ -183,6 +209,7 @@ def test_an_abbreviation_ends_no_answer(title):
 @pytest.mark.parametrize("after", ["\n\nLet me", "\nLet me", " Let me", "\n\n"])
 def test_a_complete_mark_in_a_cut_response(after):
     assert read(f"The answer is 90.{after}", cut=True) == "90"
+    assert read(f"The answer is B.{after}", "choice", cut=True) == "B"
 
 
 @pytest.mark.parametrize(
