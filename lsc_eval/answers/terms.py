@@ -29,7 +29,7 @@ _FUNCTION = (
     r"|(?<![A-Za-z])sqrt)"
 )
 _CONSTANT = r"(?:[α-ω]|(?<![A-Za-z])pi)(?![^\W\d])"
-_LETTER = r"(?<![A-Za-z'’\\])[A-Za-z](?![^\W\d]|['’]|\.[a-z])"
+_LETTER = r"(?<![A-Za-z'’\\])[A-Za-z](?![^\W\d_]|['’]|\.[a-z])"
 SIGNS = "∀-∳∶-≇≉-⋿⁄‰ⅈ"  # Unicode's operators, less "therefore" and "about"
 _OPERATOR = (
     rf"(?: ?(?:[+/×÷·^±<>{SIGNS}]|(?<!\*)\*(?!\*)|\\(?:times|cdot|div|pm)(?![a-z])) ?"

@@ -80,9 +80,7 @@ def test_several_numbers_are_not_the_first(stated):
         *(
             ("3m", "3"),
             ("-€ 45", "-45"),
-            ("two and a half", "2.5"),
             ("3 and three quarters", "3.75"),
-            ("half a million", "500000"),
             ("9 kg of CO₂", "9"),
             ("5kg", "5"),
             ("7 N", "7"),
@@ -131,6 +129,8 @@ def test_a_whole_number(stated, value, frame):
         ("What is the margin?", "The margin is 0.25 (50 / 200).", "0.25"),
         ("What is the margin?", "It is 0.25. This is calculated from 50 and 200.", "0.25"),
         ("What were sales?", "Sales came to $90, up from $70.", "90"),
+        ("How long did it take?", "The answer is two and a half hours.", "2.5"),
+        ("How many came?", "The answer is half a million.", "500000"),
         ("How many steps did he take?", "He took 2000 steps.", "2000"),
         ("How many odd functions are there?", "There are two odd functions here.", "2"),
         ("What were sales, in billions?", "The answer is $2,340 million.", "2.34"),
