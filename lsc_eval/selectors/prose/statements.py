@@ -27,8 +27,8 @@ _OPERATOR = re.compile(
     rf"{_COMPARISON.pattern}|[=+×÷±^%&|~]|(?<=\w)#|(?<=\b\w)-(?![\w-])|^[-*/#]+$"
     r"|(?:(?<=\b\w)|(?<=[\d)])) ?[-*/] ?(?=\w\b|[\d(])"
 )
-# An emoji after a finished sentence is decoration, unless it is a tick, a cross or the like.
-_DECORATION = regex.compile(r"(?V1)(?<=\w[.!?]+)[\s\p{So}\p{Sk}\ufe0f\u200d--[✅✔✓❌✖✗👍👎🟢🔴]]+")
+# An emoji after a finished sentence or a bold name is decoration, unless it gives a verdict.
+_DECORATION = regex.compile(r"(?V1)(?<=\w[.!?*]+)[\s\p{So}\p{Sk}\ufe0f--[✅✔✓❌✖✗👍👎🟢🔴]]+")
 _SIGN = regex.compile(r"(?V1)[\p{So}\p{Sc}--°]")
 _OR = r"(?:or|oder|ou|или) (?:(?:maybe|perhaps|possibly|in|on|an?|the) )*"
 _NAMED_ALTERNATIVES = re.compile(rf"\b([A-Z]\w*|\d+) {_OR}(?:[A-Z]\w* )*([A-Z]\w*|\d+)")
@@ -60,9 +60,9 @@ class Statement:
     is_label: bool = False
 
     @classmethod
-    def of_prose(cls, text: str, labels: Collection[str]) -> "Statement":
+    def of_prose(cls, text: str, question: str, labels: Collection[str]) -> "Statement":
         prose = substance(text)
-        plain = _DECORATION.sub(" ", _MARKUP.sub("", prose)).strip()
+        plain = _MARKUP.sub("", _DECORATION.sub(" ", prose)).strip()
         said = tuple(word.casefold() for word in words(plain) if not numbers(word))
         figures = [re.sub(r"(?<![\d.])0(?=\d)", "", number) for number in numbers(plain)]
         symbols = (*figures, *map(str.strip, _OPERATOR.findall(plain)))
@@ -75,7 +75,7 @@ class Statement:
             said,
             symbols,
             tuple(signs),
-            _alternatives(plain, labels) if len(plain) <= SHORT else frozenset(),
+            _alternatives(plain, question, labels) if len(plain) <= SHORT else frozenset(),
             _quantities(plain) if len(plain) <= SHORT else frozenset(),
             opener,
             is_label and bool(_LABEL.fullmatch(plain)),
@@ -87,12 +87,11 @@ class Statement:
             return True
         are_short = max(len(self.prose), len(other.prose)) <= SHORT
         if self.signs and other.signs and self.signs != other.signs:
-            if self.words == other.words or (are_short and not {*self.signs} & {*other.signs}):
+            if self.words == other.words or (are_short and {*self.signs}.isdisjoint(other.signs)):
                 return True
         # The reasons for a yes or a no may name alternatives.
-        is_verdict = (
-            self.opener and other.opener and "no" not in self.alternatives | other.alternatives
-        )
+        wavers = "no" in self.alternatives | other.alternatives
+        is_verdict = self.opener and other.opener and not wavers
         if not is_verdict and (self._hedges_on(other) or other._hedges_on(self)):
             return True
         if self.words == other.words:
@@ -143,13 +142,13 @@ def _quantities(text: str) -> frozenset[tuple[str, str]]:
     return frozenset(found)
 
 
-def _alternatives(text: str, labels: Collection[str]) -> frozenset[str]:
+def _alternatives(text: str, question: str, labels: Collection[str]) -> frozenset[str]:
     """A word for each side of an "or" that is left open, or for each item of a list of labels."""
     items = _LIST_MARK.split(text.rstrip(".").casefold())
     if len(items) > 1 and all(item in labels for item in items):
         return frozenset(word for item in items for word in re.findall(r"[^\W_]+", item)[-1:])
     for between, *both in re.findall(r"([Bb]etween )?(\w+) and (\w+)", text):
-        is_range = between and all(map(str.isdigit, both))
+        is_range = between and all(side.isdigit() and side not in question for side in both)
         if is_range or (both[0].istitle() and all(side.casefold() in labels for side in both)):
             return frozenset(map(str.casefold, both))
     found = _NAMED_ALTERNATIVES.search(text) or (
@@ -184,6 +183,6 @@ def statements(question: Question, texts: Sequence[str]) -> list[Statement]:
         if declines(text):
             return Statement("refusal")
         form = forms[text] or _presented(text, known)
-        return Statement.of_prose(text, labels) if form is None else Statement(form)
+        return Statement.of_prose(text, question.text, labels) if form is None else Statement(form)
 
     return list(map(statement, texts))
