@@ -170,11 +170,3 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterat
 
     if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
         yield ValidationError("no multiple")
-
-
-def may_be_text(schema: Any) -> bool:
-    """Whether a schema names the type string, alone or among others."""
-    if not isinstance(schema, dict):
-        return False
-    options = [*schema.get("anyOf", ()), *schema.get("oneOf", ())]
-    return "string" in schema.get("type", ()) or any(map(may_be_text, options))

@@ -5,12 +5,12 @@ A back end's own calls are never looked for in text: they come with its message.
 
 import json
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from lsc_eval.answers import json_values, schemas
+from lsc_eval.answers.call_bodies import Parameters, calls_at
 from lsc_eval.answers.turn import in_a_sentence, in_code, quoted
 from lsc_eval.core.messages import ToolCall
 from lsc_eval.core.values import Question, Span
@@ -20,12 +20,8 @@ ANY_TOOL = '{"tools": []}'
 """`Question.tools` where it is known that there were tools, but not which."""
 
 _TAGGED = re.compile(rf"{OPEN}\s*+(?:(?=[{{\[<])|\Z)")
-_CLOSING = re.compile(rf"\s*+(?:{CLOSE})?")
 _NAMED = re.compile(r'\s*+(?:```\w*+\s*+)?\[?\s*+\{\s*+"name"\s*+:\s*+"([^"]*+)"')
 _BETWEEN = re.compile(r"(?:[\s,;]|```\w*+|\[TOOL_CALLS\]|<\|python_tag\|>)*+")
-_NEXT_IN_TAG = re.compile(r"[\s,;]*+(?=\{|<function=)")
-_FUNCTION = re.compile(r"<function=([^<>\n]++)>(.*?)</function>", re.DOTALL)
-_PARAMETER = re.compile(r"\s*+<parameter=([^<>\n]++)>\n?(.*?)\n?</parameter>", re.DOTALL)
 
 
 class Call(NamedTuple):
@@ -58,18 +54,19 @@ class Calls(NamedTuple):
 
 def read(text: str, offer: "Offer | None") -> Calls | None:
     """None if a call is broken. Without tags, only a reply that is nothing but calls has any."""
-    values, prose, at, start = list[Any](), list[str](), 0, None
+    calls, prose, at, start = list[Call](), list[str](), 0, None
     for tag in _TAGGED.finditer(text):
         if tag.start() < at or (start is None and _is_talked_about(text, tag)):
             continue
-        if (inside := _in_tag(text, tag.end(), offer)) is None:
+        try:
+            inside, end = calls_at(text, tag.start(), offer.parameters if offer else {})
+        except (ValueError, RecursionError):
             return None
-        values += inside[0]
+        calls += map(Call.of, inside)
         prose.append(text[at : tag.start()])
-        at, start = inside[1], tag.start() if start is None else start
+        at, start = end, tag.start() if start is None else start
     if start is None:
         return _untagged(text, offer) if offer else Calls([], None, text)
-    calls = [Call.of(ToolCall.of(value)) for value in values]
     said = "".join([*prose, text[at:]])
     return Calls(calls, (start, at), said) if all(call.name for call in calls) else None
 
@@ -84,38 +81,6 @@ def _is_talked_about(text: str, tag: re.Match[str]) -> bool:
         return True
     rest_of_line = text[tag.end() :].partition(CLOSE)[2].partition("\n")[0].strip()
     return bool(line.strip() and rest_of_line) and not rest_of_line.startswith(OPEN)
-
-
-def _in_tag(text: str, at: int, offer: "Offer | None") -> tuple[list[Any], int] | None:
-    """The calls that start here, in JSON or in XML, and where their tag ends."""
-    values = []
-    while True:
-        if function := _FUNCTION.match(text, at):
-            end, value = function.end(), _from_xml(function[1], function[2], offer)
-        else:
-            end = json_values.bracketed(text, at) or at
-            found = json_values.alone(text[at:end])
-            value = found.value if found else None
-        if value is None:
-            return None
-        values += value if isinstance(value, list) else [value]
-        if not (further := _NEXT_IN_TAG.match(text, end)):
-            closing = _CLOSING.match(text, end)
-            return values, closing.end() if closing else end
-        at = further.end()
-
-
-def _from_xml(name: str, body: str, offer: "Offer | None") -> dict[str, Any] | None:
-    """As Qwen3-Coder writes a call. Only the tool's schema tells the text "5" from the number."""
-    schema = json.loads((offer.parameters.get(name) if offer else None) or "{}")
-    arguments, at = {}, 0
-    while parameter := _PARAMETER.match(body, at):
-        key, written, at = parameter[1], parameter[2], parameter.end()
-        is_text = schemas.may_be_text(schema.get("properties", {}).get(key))
-        python_words = {"True": "true", "False": "false", "None": "null"}
-        found = None if is_text else json_values.alone(python_words.get(written, written))
-        arguments[key] = found.value if found else written
-    return None if body[at:].strip() else {"name": name, "arguments": arguments}
 
 
 def _untagged(text: str, offer: "Offer") -> Calls | None:
@@ -143,7 +108,7 @@ class Offer:
     """What a request allows. `parameters` has each tool's schema by name, and is empty if the
     tools are not known."""
 
-    parameters: Mapping[str, str | None]
+    parameters: Parameters
     required: bool
     forbidden: bool
     parallel: bool

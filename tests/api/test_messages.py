@@ -80,6 +80,19 @@ def test_a_call_in_xml_is_typed_by_its_schema():
     )
 
 
+def test_xml_in_a_bare_text_keeps_listed_texts_nulls_and_its_own_markup():
+    schema = {"size": {"enum": ["1", "2"]}, "note": {"type": ["string", "null"]}, "code": {}}
+    tools = [{"name": "order", "parameters": {"type": "object", "properties": schema}}]
+    written = {"size": "1", "note": "None", "code": "a</function>b"}
+    body = "".join(
+        f"<parameter={name}>\n{value}\n</parameter>\n" for name, value in written.items()
+    )
+    text = f"<tool_call>\n<function=order>\n{body}</function>\n</tool_call>"
+    arguments = {"size": "1", "note": None, "code": "a</function>b"}
+    choice = lsc_eval.select([text], "sc", tools=tools)
+    assert choice.value == [{"name": "order", "arguments": arguments}]
+
+
 @pytest.mark.parametrize("tag", ["<think>steps</think>", "</think>", "<|im_end|>", "<reasoning>"])
 def test_a_tag_in_a_string_of_json_is_text(tag):
     record = {"tip": f'Say "hi", and {tag} before replying.'}

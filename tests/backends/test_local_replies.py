@@ -103,6 +103,8 @@ REPLIES = [
     ("common", f"<tool_call>{JSON}\n{JSON}</tool_call>", said(calls=2)),
     ("common", f"I will pay.\n\n{XML}\n{XML}", said("I will pay.", calls=2)),
     ("common", f"{TAGGED}\nOne moment.", said("One moment.", calls=1)),
+    ("common", f"{TAGGED}\n[Paying now]", said("[Paying now]", calls=1)),
+    ("common", f"{TAGGED}\n{JSON}\n", said(calls=2)),
     ("common", f"<|python_tag|>{JSON}; {JSON}".replace("arguments", "parameters"), said(calls=2)),
     ("common", f"<think>Why.</think>\n{JSON}", said("", "Why.", 1)),
     ("mistral", "[THINK]Why.[/THINK]  Four.", said("  Four.", "Why.")),

@@ -1,5 +1,6 @@
 """A local model's reply as a message. It is parsed once, from its token ids."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from lsc_eval.backends.local.calls import read_calls
+from lsc_eval.answers.call_bodies import calls_at, named_call
 from lsc_eval.core.messages import Json, Message, ToolCall
 
 FAMILIES = yaml.safe_load(Path(__file__).with_suffix(".yaml").read_text("utf-8"))
@@ -21,6 +22,11 @@ class Asked:
     prompt: Sequence[int] = ()
     opening: str = ""
     tools: Sequence[Json] = ()
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        functions = (tool["function"] for tool in self.tools)
+        return {one["name"]: json.dumps(one.get("parameters") or {}) for one in functions}
 
 
 class ReplyParser:
@@ -65,7 +71,11 @@ class ReplyParser:
         )
         content, calls = found.get("content", ""), [*map(ToolCall.of, found.get("tool_calls", ()))]
         for region in found.get("calls", ()):
-            read, after = read_calls(asked.tools, **region)
+            if region["name"]:
+                calls.append(named_call(region["name"], region["body"], region.get("quote", "")))
+                continue
+            read, end = calls_at(region["body"], 0, asked.parameters)
+            after = region["body"][end:]
             if after and (content.strip() or not after.startswith("\n")):  # the prose quotes them
                 return self._parse(tokens, asked, with_calls=False)
             content, calls = content + after.lstrip("\n"), calls + read
