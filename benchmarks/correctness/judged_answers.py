@@ -11,9 +11,8 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import mean
 
-from lsc_eval.answers.judged import is_unmarked
-
 from benchmarks.correctness.extraction import single_responses
+from lsc_eval.answers.judged import is_unmarked
 from lsc_eval.core.values import Candidate, Question, digest
 from lsc_eval.inputs.rows import read_rows
 
@@ -24,7 +23,7 @@ COUNT, MAX_CHARACTERS = 100, 250  # of the question and the response together
 
 
 def unmarked(name):
-    """In a seeded order. The judge's instructions were tried only on rows from its far end."""
+    """The short ones, in a seeded order."""
     found = []
     for row in single_responses(name):
         [response], choices = row["responses"], tuple(row.get("choices") or ())

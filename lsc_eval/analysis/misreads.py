@@ -17,6 +17,7 @@ MAX_CHECKED = 1000  # wrong responses or references, which is plenty for a share
 EXAMPLE_LENGTH = 160
 PATTERN = "--answer-pattern can say where the answer stands"
 IN_SENTENCES = "For answers in whole sentences, use --metrics contains"
+BY_A_JUDGE = "A judge can read them, with --judge-answers, or grade them, with --judges correct."
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Misreads:
         self._check_reference(result)
         golds = None
         self.counts["finished"] += len(finished)
+        self.counts["judged"] += any(one.judge_answer is not None for one in result.candidates)
         for index in finished:
             if result.answers[index] is None:
                 kind = "thinking" if _only_reasoning(result, index) else "missing"
@@ -132,7 +134,8 @@ class Misreads:
             }
             said = [f"{counts[k] / finished:.0%} {fact}" for k, fact in shares.items() if counts[k]]
             yield Misread(
-                f"Of the finished responses, {' and '.join(said)}. {self._advice}",
+                f"Of the finished responses, {' and '.join(said)}. {self._advice}"
+                + ("" if counts["judged"] else f" {BY_A_JUDGE}"),
                 examples[max(shares, key=counts.__getitem__)],
             )
         if 2 * counts["suspect"] > counts["wrong"]:

@@ -153,3 +153,14 @@ def test_another_servers_key_goes_to_no_judge_unasked(monkeypatch):
         with pytest.raises(InputError, match="Name the judge"):
             consensus.ask("How much?", 2, answer_format="number", judge_answers=True)
     assert not requests
+
+
+def test_the_warning_about_fallbacks_names_the_judge_until_one_has_read(tmp_path):
+    select(tmp_path, name="plain")
+    assert all(
+        flag in pages(tmp_path / "plain") for flag in ("--judge-answers", "--judges correct")
+    )
+    with serve(reading) as (url, _):
+        select(tmp_path, "--judge-answers", "--judge-url", url)
+    assert "have no answer" in pages(tmp_path / "out")
+    assert "--judge-answers" not in pages(tmp_path / "out")
