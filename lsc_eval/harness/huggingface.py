@@ -8,6 +8,7 @@ import torch
 from lm_eval.models.huggingface import HFLM
 
 from lsc_eval.backends.architecture import weightless
+from lsc_eval.backends.local.quantizing import check_quantize
 from lsc_eval.backends.placement import device_with_room
 from lsc_eval.core.errors import InputError, unknown
 from lsc_eval.core.secrets import refuse_secrets
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ENGINE_ARGS = ("max_rows", "cache_gb")
+ENGINE_ARGS = ("max_rows", "cache_gb", "quantize")
 HF_ARGS = (
     *(
         name
@@ -52,7 +53,11 @@ class LoadedHF(PatchedHFLM):
             "cuda"
         ):
             arguments["device"] = "mps" if torch.backends.mps.is_available() else "cpu"
-        if arguments.get("device") == "cpu":
+        if (quantize := self.engine_args.get("quantize")) is not None:
+            check_quantize(quantize, str(arguments.get("device", "cuda")))
+            if arguments.get("dtype", "float32") == "float32":
+                arguments["dtype"] = "auto"  # the engine widens what it does not quantise
+        elif arguments.get("device") == "cpu":
             arguments.setdefault("dtype", "float32")
         elif torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False):
             arguments.setdefault("dtype", "bfloat16")
@@ -81,7 +86,7 @@ class LoadedHF(PatchedHFLM):
 
 def where_it_fits(arguments: dict[str, Any]) -> dict[str, Any]:
     """Adds a device for a second model, unless the arguments place it or quantise it."""
-    placing = ("device", "parallelize", *BITSANDBYTES)
+    placing = ("device", "parallelize", "quantize", *BITSANDBYTES)
     if not torch.cuda.is_available() or any(name.startswith(placing) for name in arguments):
         return arguments
     name = str(arguments.get("pretrained"))
@@ -113,12 +118,14 @@ def as_local_model(lm: HFLM, store: Store) -> "LocalModel":
         weights = [digest([_total(p.detach()) for p in model.parameters()])]
     weights += [weights_identity(source, lm.revision, store) for source in additions]
     precision = str(model.dtype), str(getattr(model.config, "quantization_config", None))
+    own = getattr(lm, "engine_args", {})
+    variant = [*getattr(lm, "variant", ()), own.get("quantize")]
     return LocalModel(
         model,
         lm.tokenizer,
         name="+".join([base, *additions]),
-        identity=digest(weights, precision, [v for v in getattr(lm, "variant", ()) if v]),
+        identity=digest(weights, precision, list(filter(None, variant))),
         max_length=lm.max_length,
         template_args=lm.chat_template_args,
-        **getattr(lm, "engine_args", {}),
+        **own,
     )

@@ -23,6 +23,7 @@ class Cache:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
+        self.dtype: torch.dtype | None = None  # if it is not the model's own
         self.layers: dict[int, LayerCache] = {}
 
     @property

@@ -99,10 +99,13 @@ class Engine(BaseEngine):
         cache_bytes: float | None = None,
         fused: bool | None = None,
         flex: bool | None = None,
+        int8: bool = False,
     ) -> "Engine":
         """Size the cache, or raise `Unsupported`."""
         self.network.check_fast()
         page_bytes = _checked(Runner(self.network, 2, fused)).cache.page_bytes
+        packed = packing.pack(self.network.model, int8)
+        page_bytes //= 2 if int8 else 1  # its keys and values are bfloat16
         pages = int((cache_bytes or CACHE_SHARE * _free_bytes(self.network)) // page_bytes)
         pages = min(pages, MAX_CACHED_TOKENS // PAGE)
         self.max_rows = max_rows or MAX_ROWS
@@ -115,7 +118,7 @@ class Engine(BaseEngine):
                 self.runner = _checked(FlexRunner(self.network, pages))
             except Unsupported as failure:
                 log.warning("Each step will copy the cache: FlexAttention met %s.", failure)
-        self.runner.packed = packing.pack(self.network.model)
+        self.runner.packed, self.runner.cache.dtype = packed, torch.bfloat16 if int8 else None
         if self.network.device.type == "cpu":
             packing.keep_freed_memory()
         self._states = WeakKeyDictionary[BatchRow, Tensor]()
@@ -159,6 +162,7 @@ class Engine(BaseEngine):
         pages = min(old.table.capacity, max(old.table.capacity // 2, least))
         self.runner = type(old)(self.network, pages, old.fused)
         self.runner.packed, self.runner.chunk = old.packed, old.chunk
+        self.runner.cache.dtype = old.cache.dtype
 
     def _reset(self) -> None:
         self.runner.reset()

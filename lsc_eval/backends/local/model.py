@@ -13,6 +13,7 @@ import torch
 from lsc_eval.backends.local.engine import BaseEngine, Engine, Suffix
 from lsc_eval.backends.local.network import Network, Unsupported
 from lsc_eval.backends.local.plain import PlainEngine
+from lsc_eval.backends.local.quantizing import widen
 from lsc_eval.backends.local.rows import BatchRow
 from lsc_eval.backends.local.text import Codec
 from lsc_eval.backends.summary.checkpoint import model_signature
@@ -48,10 +49,13 @@ class LocalModel:
     template_args: Mapping[str, Any] | None = None
     max_rows: int | None = None
     cache_gb: float | None = None
+    quantize: str | None = None
 
     def __post_init__(self) -> None:
+        if self.quantize:
+            widen(self.model)
         self.network = Network(self.model)
-        self.dtype = str(self.network.dtype).removeprefix("torch.")
+        self.dtype = self.quantize or str(self.network.dtype).removeprefix("torch.")
         vocabulary = self.tokenizer.get_added_vocab()
         reserved = summary_token_names(self.network.core.config.to_dict(), vocabulary)
         self.codec = Codec(self.tokenizer, self.template_args, reserved)
@@ -70,8 +74,11 @@ class LocalModel:
     def engine(self) -> BaseEngine:
         parts = (self.network, self.codec, self.all_eos, self.banned, self.probe_seconds)
         try:
-            return Engine(*parts).prepare(self.max_rows, self.cache_gb and self.cache_gb * 2**30)
+            cache_bytes = self.cache_gb and self.cache_gb * 2**30
+            return Engine(*parts).prepare(self.max_rows, cache_bytes, int8=bool(self.quantize))
         except Unsupported as feature:
+            if self.quantize:
+                raise InputError(f"{self.name} has {feature}, so it cannot run in int8.") from None
             advice = "For speed, add engine=vllm to the model's arguments."
             log.warning(
                 "%s has %s, so it takes the plain, slower path. %s", self.name, feature, advice

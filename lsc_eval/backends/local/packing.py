@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from lsc_eval.backends.local.kernels import DTYPES
+from lsc_eval.backends.local.quantizing import StoredLinear
 
 MIN_WIDTH = 64  # a narrower model is not worth compiling for
 TYPICAL_ROWS = 256
@@ -32,28 +33,46 @@ class NativeLinear:
         return y
 
 
-def pack(model: Any) -> dict[nn.Module, Forward]:
-    """Faster forward functions, where the CPU supports them and a second copy of weights fits."""
-    layers = [x for x in model.modules() if type(x) is nn.Linear and "forward" not in vars(x)]
-    if any(x.weight.device.type != "cpu" or x.weight.dtype not in DTYPES for x in layers):
-        return {}
-    if all(layer.in_features < MIN_WIDTH for layer in layers):
-        return {}
+def is_plain_linear(module: nn.Module) -> bool:
+    """Without an adapter, a hook or another library's quantisation."""
+    return type(module) in (nn.Linear, StoredLinear) and "forward" not in vars(module)
 
-    import psutil
+
+def pack(model: Any, int8: bool = False) -> dict[nn.Module, Forward]:
+    """Faster forward functions, where the CPU supports them and a second copy of weights fits."""
+    layers = list(filter(is_plain_linear, model.modules()))
+    if not (int8 or _worth_packing(layers)):
+        return {}
 
     from lsc_eval.backends.local.kernels import simd
     from lsc_eval.backends.local.kernels.decoder import FusedLayer
-    from lsc_eval.backends.local.kernels.linear import PanelLinear
+    from lsc_eval.backends.local.kernels.int8 import GROUP, Int8Linear
+    from lsc_eval.backends.local.kernels.linear import PackedLinear, PanelLinear
 
-    if sum(layer.weight.nbytes for layer in layers) > psutil.virtual_memory().available / 2:
-        return {}
-    if simd.NATIVE_BFLOAT16 and all(layer.weight.dtype == torch.bfloat16 for layer in layers):
+    is_bfloat16 = all(layer.weight.dtype == torch.bfloat16 for layer in layers)
+    if simd.NATIVE_BFLOAT16 and is_bfloat16 and not int8:
         return {layer: NativeLinear(layer) for layer in layers}
+
+    def packed(*joined: nn.Linear) -> PackedLinear:
+        in_groups = int8 and joined[0].in_features % GROUP == 0
+        return Int8Linear(*joined) if in_groups else PanelLinear(*joined)
+
     simd.share_threads()
-    fused: dict[Any, Forward] = {x: FusedLayer(x) for x in model.modules() if FusedLayer.serves(x)}
+    fusing = filter(FusedLayer.serves, model.modules())
+    fused: dict[Any, Forward] = {layer: FusedLayer(layer, packed) for layer in fusing}
     covered = {part for layer in fused for part in layer.modules()}
-    return fused | {layer: PanelLinear(layer) for layer in layers if layer not in covered}
+    return fused | {layer: packed(layer) for layer in layers if layer not in covered}
+
+
+def _worth_packing(layers: list[Any]) -> bool:
+    if any(x.weight.device.type != "cpu" or x.weight.dtype not in DTYPES for x in layers):
+        return False
+    if all(layer.in_features < MIN_WIDTH for layer in layers):
+        return False
+
+    import psutil
+
+    return sum(layer.weight.nbytes for layer in layers) <= psutil.virtual_memory().available / 2
 
 
 @contextmanager

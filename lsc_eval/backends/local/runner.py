@@ -36,6 +36,7 @@ class Runner:
             layer: int, query: Tensor, key: Tensor, value: Tensor, scale: float, window: int | None
         ) -> Tensor:
             heads, _, dim = key.shape
+            value = value.to(self.cache.dtype or value.dtype)
             shape = Shape(heads, len(query) // heads, dim, window, value.dtype, value.device)
             if shape not in plans:
                 plans[shape] = self._plan(spans, shape)
@@ -45,7 +46,7 @@ class Runner:
                 cached = self.cache.layer(layer, value, self.table.touched)
                 return plan.attend(query.transpose(0, 1), key, value, cached, scale)
             cached = self.cache.write(layer, key, value, plan.slots, self.table.touched)
-            return plan.attend(query, cached, scale)
+            return plan.attend(query, cached, scale).to(query.dtype)
 
         return attend
 

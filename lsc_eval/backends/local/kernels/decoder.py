@@ -1,15 +1,17 @@
 """A decoder layer of Llama's kind, in a few kernels."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from numba import prange
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import AttentionInterface
 
-from lsc_eval.backends.local.kernels.linear import PANEL, PanelLinear
+from lsc_eval.backends.local.kernels.linear import PANEL, PackedLinear
 from lsc_eval.backends.local.kernels.simd import exp, parallel, serial
+from lsc_eval.backends.local.packing import is_plain_linear
 from lsc_eval.core.values import Array
 
 LAYERS = {f"{family}DecoderLayer" for family in ("Llama", "Mistral", "Qwen2", "Qwen3")}
@@ -83,16 +85,16 @@ class FusedLayer:
         return (
             config.hidden_act == "silu"
             and config.hidden_size % PANEL == config.intermediate_size % PANEL == 0
-            and all(type(p) is nn.Linear for name, p in parts.items() if name.endswith("_proj"))
+            and all(is_plain_linear(p) for name, p in parts.items() if name.endswith("_proj"))
             and not any("forward" in vars(part) for part in parts.values())
         )
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, packed: Callable[..., PackedLinear]) -> None:
         self.attention = attention = layer.self_attn
         self.norms = _norm(layer.input_layernorm), _norm(layer.post_attention_layernorm)
-        self.qkv = PanelLinear(attention.q_proj, attention.k_proj, attention.v_proj)
-        self.gate_up = PanelLinear(layer.mlp.gate_proj, layer.mlp.up_proj)
-        self.out, self.down = PanelLinear(attention.o_proj), PanelLinear(layer.mlp.down_proj)
+        self.qkv = packed(attention.q_proj, attention.k_proj, attention.v_proj)
+        self.gate_up = packed(layer.mlp.gate_proj, layer.mlp.up_proj)
+        self.out, self.down = packed(attention.o_proj), packed(layer.mlp.down_proj)
         queries, keys = attention.config.num_attention_heads, attention.config.num_key_value_heads
         self.rotated = (
             (0, queries, *_norm(getattr(attention, "q_norm", None))),

@@ -30,17 +30,19 @@ def _add_product(out: Array, x: Array, panels: Array, clear: bool) -> None:
                 _add_tile(target, inputs, weights, end - row, depth, later, True, clear)
 
 
-class PanelLinear:
+class PackedLinear:
     """Layers that read the same input, as one product with their outputs side by side."""
+
+    def pack(self, weight: Tensor) -> int:
+        """Keeps the weight, and returns its width in whole panels."""
+        raise NotImplementedError
+
+    def add_product(self, out: Array, x: Array, clear: bool) -> None:
+        raise NotImplementedError
 
     def __init__(self, *layers: nn.Linear) -> None:
         weight = torch.cat([layer.weight.detach() for layer in layers])
-        self.width, depth = weight.shape
-        # Most float32 models were published in bfloat16. Half the bytes then lose nothing.
-        if torch.equal(short := weight.bfloat16(), weight):
-            weight = short
-        weight = nn.functional.pad(weight, (0, 0, 0, -self.width % PANEL))
-        self.panels = as_array(weight.view(-1, PANEL, depth).mT.contiguous())
+        self.width, self.padded_width = len(weight), self.pack(weight)
         self.bias = None
         if any(layer.bias is not None for layer in layers):
             biases = [torch.zeros(x.out_features) if x.bias is None else x.bias for x in layers]
@@ -48,8 +50,8 @@ class PanelLinear:
 
     def product(self, x: Array, onto: Array | None = None) -> Array:
         """For [token, dim] inputs. It can be added `onto` an array of whole panels, in place."""
-        out = np.empty((len(x), len(self.panels) * PANEL), np.float32) if onto is None else onto
-        _add_product(out, x, self.panels, onto is None)
+        out = np.empty((len(x), self.padded_width), np.float32) if onto is None else onto
+        self.add_product(out, x, onto is None)
         out = out[:, : self.width]
         if self.bias is not None:
             out += self.bias
@@ -58,3 +60,16 @@ class PanelLinear:
     def __call__(self, x: Tensor) -> Tensor:
         out = self.product(x.reshape(-1, x.shape[-1]).float().contiguous().numpy())
         return torch.from_numpy(out).to(x.dtype).reshape(*x.shape[:-1], self.width)
+
+
+class PanelLinear(PackedLinear):
+    def pack(self, weight: Tensor) -> int:
+        # Most float32 models were published in bfloat16. Half the bytes then lose nothing.
+        short = weight.bfloat16()
+        weight = short if torch.equal(short.to(weight.dtype), weight) else weight.float()
+        weight = nn.functional.pad(weight, (0, 0, 0, -len(weight) % PANEL))
+        self.panels = as_array(weight.view(-1, PANEL, weight.shape[1]).mT.contiguous())
+        return len(weight)
+
+    def add_product(self, out: Array, x: Array, clear: bool) -> None:
+        _add_product(out, x, self.panels, clear)

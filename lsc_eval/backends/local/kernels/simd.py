@@ -21,9 +21,9 @@ from lsc_eval.core.values import Array
 
 log = logging.getLogger(__name__)
 
-_FEATURES = binding.get_host_cpu_features()
-LANES = 16 if _FEATURES.get("avx512f") else 8
-NATIVE_BFLOAT16 = bool(_FEATURES.get("avx512bf16"))
+FEATURES = binding.get_host_cpu_features()
+LANES = 16 if FEATURES.get("avx512f") else 8
+NATIVE_BFLOAT16 = bool(FEATURES.get("avx512bf16"))
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
 LINE = 64  # bytes in a line of the processor's cache
@@ -77,7 +77,7 @@ def as_array(tensor: Tensor) -> Array:
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
+def call(builder: Any, name: str, result: Any, *arguments: Any, **flags: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     function = cgutils.get_or_insert_function(builder.module, kind, name)
     return builder.call(function, arguments, **flags)
@@ -96,9 +96,9 @@ def _load(builder: Any, pointer: Any, offset: int) -> Any:
     return builder.bitcast(builder.shl(builder.zext(vector, INTS), INTS([16] * LANES)), FLOATS)
 
 
-def _broadcast(builder: Any, pointer: Any) -> Any:
-    first = builder.insert_element(FLOATS(None), builder.load(pointer), INT(0))
-    return builder.shuffle_vector(first, first, INTS(None))
+def broadcast(builder: Any, pointer: Any, kind: Any = FLOATS) -> Any:
+    first = builder.insert_element(kind(None), builder.load(pointer), INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT, kind.count)(None))
 
 
 def _emit_tile(builder: Any, rows: int, width: int, matrices: Any, arguments: Any) -> None:
@@ -115,9 +115,9 @@ def _emit_tile(builder: Any, rows: int, width: int, matrices: Any, arguments: An
     def step(index: Any) -> None:
         source = row(right, index)
         for r, c in cells:
-            factor = _broadcast(builder, builder.gep(row(left, depth.type(r)), [index]))
+            factor = broadcast(builder, builder.gep(row(left, depth.type(r)), [index]))
             terms = factor, _load(builder, source, c), builder.load(sums[r, c])
-            builder.store(_call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *terms), sums[r, c])
+            builder.store(call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *terms), sums[r, c])
 
     # Two steps at a time, since asking twice for a line that is on its way is slow.
     stride = builder.select(hurry, depth.type(2 * width), depth.type(width))
@@ -127,7 +127,7 @@ def _emit_tile(builder: Any, rows: int, width: int, matrices: Any, arguments: An
         for column in range(0, 2 * width, line):
             with builder.if_then(hurry if column >= width else cgutils.true_bit):
                 address = builder.bitcast(builder.gep(coming, [INT(column)]), cgutils.voidptr_t)
-                _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
+                call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(2), INT(1))
         step(first := builder.shl(loop.index, one))
         step(builder.add(first, one))
     with builder.if_then(builder.trunc(depth, ir.IntType(1))):
@@ -173,7 +173,7 @@ def tile_product(max_rows: int, width: int) -> Any:
 
 def _larger(typing: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, "llvm.maxnum.f32", FLOAT, *arguments, fastmath=("nnan", "nsz"))
+        return call(builder, "llvm.maxnum.f32", FLOAT, *arguments, fastmath=("nnan", "nsz"))
 
     return types.float32(types.float32, types.float32), emit
 
