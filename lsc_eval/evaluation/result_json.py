@@ -15,13 +15,13 @@ Json = dict[str, Any]
 
 FORMAT = 1
 _OPTIONAL_COLUMNS = {  # and the field of a candidate that each holds
-    "token_counts": "token_count",
+    "scores": "reward",  # those that came with the responses; our own grades are under "metrics"
     "paths": "path",
     "languages": "language",
     "errors": "error",
-    "scores": "reward",
     "judge_answers": "judge_answer",
     "finish_reasons": "finish_reason",
+    "token_counts": "token_count",
 }
 _INFO = TypeAdapter(RunInfo)
 
@@ -38,14 +38,15 @@ def owner(line: Mapping[str, Any]) -> tuple[Any, ...]:
 def candidates_line(result: Result) -> Json:
     """It is also a line that `select` takes."""
     question, reference, candidates = result.question, result.reference, result.candidates
-    readings = [candidate.judge_answer for candidate in candidates]
+    columns = {
+        key: [getattr(candidate, field) for candidate in candidates]
+        for key, field in _OPTIONAL_COLUMNS.items()
+    }
     optional = {
         "aliases": list(reference.aliases),
         "wrong": list(reference.wrong),
         "correct": list(reference.labels or ()),
         "labels": list(reference.classes or ()),
-        # Only rewards that came with the responses. Our own grades are under "metrics".
-        "scores": any(c.reward is not None for c in candidates) and [c.reward for c in candidates],
         "choices": list(question.choices),
         "answer_pattern": question.answer_pattern,
         "group": question.group,
@@ -54,10 +55,6 @@ def candidates_line(result: Result) -> Json:
         "tools": question.tools,
         "vote_on": list(question.vote_on),
         "stem": question.stem != question.text and question.stem,
-        "paths": [c.path for c in candidates if c.path],
-        "languages": [c.language for c in candidates if c.path],
-        "errors": any(c.error for c in candidates) and [c.error for c in candidates],
-        "judge_answers": any(reading is not None for reading in readings) and readings,
         "spans": any(result.spans) and [span and list(span) for span in result.spans],
         "subsets": result.subsets and _subsets_json(result.subsets),
     }
@@ -65,6 +62,7 @@ def candidates_line(result: Result) -> Json:
         "question": question.text,
         "responses": [candidate.text for candidate in candidates],
         **message_columns(candidates),
+        **{key: own for key, own in columns.items() if own.count(None) < len(own)},
         "reference": reference.text,
         "answer_format": question.answer_format,
         "language": question.language,
@@ -74,7 +72,7 @@ def candidates_line(result: Result) -> Json:
         "classes": list(result.classes),
         "cut": [candidate.cut for candidate in candidates],
         "failed": [candidate.failed for candidate in candidates],
-        "token_counts": [candidate.token_count for candidate in candidates],
+        "token_counts": columns["token_counts"],
         "metrics": list(result.metrics),
         "similarities": {label: vars(found) for label, found in result.similarities.items()},
     }

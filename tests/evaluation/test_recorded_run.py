@@ -167,3 +167,13 @@ def test_a_spreadsheet_error_is_no_reference(tmp_path):
     )
     with pytest.raises(InputError, match="line 1.*spreadsheet error"):
         cli("select", source, "--answer-format", "number", "--output", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "own", [{"languages": ["de", "de", "en"]}, {"language": "de", "paths": ["a", None, "b"]}]
+)
+def test_a_folder_keeps_each_responses_language_and_path(tmp_path, own):
+    line = {"question": "q", "responses": ["1.250", "1.250", "7"], "reference": "1250", **own}
+    write_lines(tmp_path / "a.jsonl", [line])
+    first = select(tmp_path / "a.jsonl", tmp_path / "first")
+    assert first[0][1] == "1250" and select(tmp_path / "first", tmp_path / "again") == first
