@@ -51,11 +51,9 @@ def _loss(p: Mapping[str, Tensor], group: Sequence[Tensor]) -> Tensor:
     return loss @ shares
 
 
-def trained_adapter(
-    groups: Sequence[tuple[Passages, Array, float]], seed: int = 0
-) -> dict[str, Array]:
+def trained_adapter(groups: Sequence[tuple[Passages, Array, float]]) -> dict[str, Array]:
     """`groups` are (passages, labels, weight)."""
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     prepared = [(_tensors(passages, labels), weight) for passages, labels, weight in groups]
     first, heads = groups[0][0], len(VIEWS) + 1
     p = {
@@ -68,9 +66,7 @@ def trained_adapter(
         "offsets": torch.zeros(heads + 1),
     }
     optimiser = torch.optim.Adam([tensor.requires_grad_() for tensor in p.values()], RATE)
-    order = [
-        one for _ in range(EPOCHS) for one in random.Random(seed).sample(prepared, len(groups))
-    ]
+    order = random.Random(0).sample(prepared, len(prepared)) * EPOCHS
     for start in range(0, len(order), GROUPS_A_STEP):
         optimiser.param_groups[0]["lr"] = RATE * (1 - start / len(order))
         step = order[start : start + GROUPS_A_STEP]
