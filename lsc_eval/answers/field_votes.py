@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,9 +55,14 @@ class FieldTable:
             self._near += [(texts[a], texts[b], d) for a, b, d in comparison.overlaps([*texts])]
         self._held = list(map(np.array, held))
         self._field, self._group = np.array([option[:2] for option in options]).T
+        self._cached = cache(self._standings)  # the curves' subsets often hold the same votes
 
     def standings(self, votes: Mapping[int, int]) -> dict[int, Standing]:
         """For the values of these numbers. A group in which all differ adds to no standing."""
+        return self._cached(tuple(sorted(votes.items())))
+
+    def _standings(self, counted: tuple[tuple[int, int], ...]) -> dict[int, Standing]:
+        votes = dict(counted)
         if len(votes) == 1:
             return {number: Standing(True, 0, 0, own) for number, own in votes.items()}
         given, total = list(votes.values()), sum(votes.values())

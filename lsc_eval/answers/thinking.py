@@ -1,7 +1,6 @@
 """The reasoning blocks of each family of models, and the text outside them."""
 
 import re
-from functools import lru_cache
 
 from lsc_eval.answers import json_values
 from lsc_eval.answers.formats import reads_records
@@ -86,12 +85,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
 
 def _is_one_value(text: str, question: Question | None) -> bool:
     """The strings of a bare JSON value may hold any tag."""
-    return bool(question and reads_records(question.kind) and _parses(text))
-
-
-@lru_cache(maxsize=128)  # the curves ask again for each subset
-def _parses(text: str) -> bool:
-    return json_values.alone(text) is not None
+    return bool(question and reads_records(question.kind) and json_values.alone(text))
 
 
 def outside_reasoning(text: str, question: Question | None = None) -> str:
@@ -103,7 +97,8 @@ def outside_reasoning(text: str, question: Question | None = None) -> str:
 
 def visible(text: str, question: Question | None = None) -> str:
     """A bare text without reasoning, end tokens and an invented next question."""
-    return text if _is_one_value(text, question) else own_turn(outside_reasoning(text), question)
+    own = own_turn(outside_reasoning(text), question)
+    return text if own != text and _is_one_value(text, question) else own
 
 
 def without_closing_tokens(text: str) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from lsc_eval.answers import Answer, classify, find_answer, message_of, told_apart
+from lsc_eval.answers import Answer, find_answer, message_of, told_apart
 from lsc_eval.answers.turn import own_turn
 from lsc_eval.core.requests import Job, Probe, Settings
 from lsc_eval.core.tally import Tally
@@ -12,6 +12,7 @@ from lsc_eval.core.values import Candidate, Prompt, Question, ResponseSet
 from lsc_eval.inputs.items import Item
 from lsc_eval.needs.grouping import Grouper
 from lsc_eval.selectors import Pool
+from lsc_eval.selectors.pool import classes_of
 from lsc_eval.selectors.stop_rule import samples_needed
 from lsc_eval.store.missing import Demand
 from lsc_eval.store.sampler import Sampler
@@ -134,19 +135,18 @@ class _VoteDemand:
     """Told more of a question's finished samples, it says how many the stop rule calls for."""
 
     def __init__(self, asked: Sequence[PromptedItem]) -> None:
-        self.asked, self.answers = asked, defaultdict[int, dict[int, Answer | None]](dict)
-        self.refusals = defaultdict[int, set[int]](set)
+        self.asked = asked
+        self.read = defaultdict[int, dict[int, tuple[Answer | None, Candidate]]](dict)
 
     def __call__(self, q: int, finished: Mapping[int, Candidate]) -> int:
-        question, plan, known = self.asked[q].item.question, self.asked[q].plan, self.answers[q]
+        question, plan, known = self.asked[q].item.question, self.asked[q].plan, self.read[q]
         if plan.stop_by is None or plan.stop_by.by_meaning(question):
             return 0
-        known |= {number: find_answer(one, question) for number, one in finished.items()}
+        known |= {number: (find_answer(one, question), one) for number, one in finished.items()}
         numbers = sorted(known)
-        classes = classify(told_apart([known[n] for n in numbers]), question.answer_format).of
-        self.refusals[q].update(number for number, one in finished.items() if one.refused)
-        ballots = dict(zip(numbers, classes, strict=True)) | dict.fromkeys(self.refusals[q], -1)
-        return samples_needed(ballots, plan.count)
+        answers = told_apart([known[n][0] for n in numbers])
+        classes = classes_of(answers, [known[n][1] for n in numbers], question).of
+        return samples_needed(dict(zip(numbers, classes, strict=True)), plan.count)
 
 
 def _first_counts(asked: Sequence[PromptedItem]) -> dict[int, int]:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import wraps
+from functools import lru_cache, wraps
 from itertools import zip_longest
 from typing import Any
 
@@ -19,13 +19,13 @@ from lsc_eval.selectors.pool import Pool, Selector
 from lsc_eval.selectors.prose.asides import declines
 from lsc_eval.selectors.votes import vote
 
-REFUSING = -1  # a class that no answer has
 SHORTEST_LOOP, SHORTEST_LOOP_OF_NUMBERS = 32, 400  # characters
 _SAYS_SOMETHING = regex.compile(
     r"[\p{L}\p{N}\p{Sm}\p{Sc}\p{So}^]|^(?:[-*/%&#@]{1,2}|\[\]|\{\}|[:;]-?[()])$"
 )
 
 
+@lru_cache(maxsize=256)  # the curves ask again for each subset
 def is_degenerate(text: str) -> bool:
     """Whether a response is empty, only punctuation, or for the most part a loop."""
     text = " ".join(text.split())
@@ -61,21 +61,22 @@ def lawful(selector: Selector) -> Selector:
 
     @wraps(selector)
     def choose(pool: Pool, **parameters: Any) -> Selection:
-        texts = pool.statements
-        void = {text for text in set(texts) if is_degenerate(text)}
-        if _is_closed(pool):  # "[ ]" is a value, and "?" may be a label
-            void -= {
-                t for t, mark in zip(texts, pool.marks, strict=True) if mark in ("json", "bare")
-            }
-        pool = _screened(pool, texts, void)
+        texts, is_closed = pool.statements, FORMATS[pool.question.kind].closed
+        void = set(filter(is_degenerate, texts))
+        if is_closed:  # "[ ]" is a value, and "?" may be a label
+            marked = zip(texts, pool.marks, strict=True)
+            void -= {text for text, mark in marked if mark in ("json", "bare")}
+        pool = _screened(pool, texts, void, is_closed)
         selection = selector(pool, **parameters)
-        classes = selection.classes or count(pool, pool.outputs or pool.classes).classes
-        sound = Counter(text for text in texts if text not in void)
-        if _is_closed(pool) and any(own is not None for own in classes):
+        if not selection.classes:
+            classes = count(pool, pool.outputs or pool.classes).classes
+            selection = replace(selection, classes=classes)
+        classes, sound = selection.classes, Counter(text for text in texts if text not in void)
+        if is_closed and any(own is not None for own in classes):
             # What breaks the schema, or is no label, abstains however often it is said.
             sound = Counter(t for t, own in zip(texts, classes, strict=True) if own is not None)
         if not sound:
-            return replace(selection, classes=classes)
+            return selection
         [(commonest, copies)] = sound.most_common(1)
         first, chosen = texts.index(commonest), selection.index
         if 2 * copies > len(pool) and (texts[chosen] != commonest or classes[chosen] is None):
@@ -84,26 +85,22 @@ def lawful(selector: Selector) -> Selector:
             ballots = [own if text == commonest else other for text, other in pairs]
             return replace(count(pool, ballots), warnings=selection.warnings)
         if texts[chosen] in void:  # no response has a class
-            selection = pool.choose(first, 0, selection.scores)
-        return replace(selection, classes=classes)
+            return replace(pool.choose(first, 0, selection.scores), classes=classes)
+        return selection
 
     return choose
 
 
-def _is_closed(pool: Pool) -> bool:
-    return FORMATS[pool.question.kind].closed
-
-
-def _screened(pool: Pool, texts: Sequence[str], void: set[str]) -> Pool:
-    """Degenerate responses lose their answers, and those that decline in words become refusals."""
-    is_closed = _is_closed(pool)  # "I don't know" may be a value
+def _screened(pool: Pool, texts: Sequence[str], void: set[str], is_closed: bool) -> Pool:
+    """Degenerate responses lose their answers, and those that decline in words become refusals.
+    In a closed format, "I don't know" may be a value."""
     unstated = (
         text
         for text, answer, mark in zip_longest(texts, pool.answers, pool.marks)
         if answer is None or (mark == FALLBACK and not is_closed)
     )
     declining = set(filter(declines, set(unstated)))
-    if not (void or declining or any(candidate.refused for candidate in pool.candidates)):
+    if not (void or declining):
         return pool
 
     def voting(values: Sequence[Any]) -> list[Any]:
@@ -114,12 +111,10 @@ def _screened(pool: Pool, texts: Sequence[str], void: set[str]) -> Pool:
         refusal = Message("assistant", refusal=text)
         return replace(candidate, message=refusal) if text in declining else candidate
 
-    candidates = list(map(typed, texts, pool.candidates))
-    classes = zip(candidates, voting(pool.classes), strict=True)
     return replace(
         pool,
-        candidates=candidates,
+        candidates=list(map(typed, texts, pool.candidates)),
         answers=voting(pool.answers),
-        classes=[REFUSING if candidate.refused else own for candidate, own in classes],
+        classes=voting(pool.classes),
         outputs=voting(pool.outputs),
     )

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from lsc_eval.answers import classify, proper, told_apart
+from lsc_eval.answers import Classes, classify, proper, told_apart
 from lsc_eval.answers.formats import reads_records
 from lsc_eval.answers.judged import answer_of
 from lsc_eval.answers.record_classes import voted_on
@@ -42,12 +43,17 @@ def best(scores: Sequence[float] | Array) -> int:
     return int(np.argmax(values >= top - TIE * abs(top)))
 
 
-def with_refusals(ballots: Sequence[Any], candidates: Sequence[Candidate]) -> Sequence[Any]:
+def classes_of(
+    answers: Sequence[str | None], candidates: Sequence[Candidate], question: Question
+) -> Classes:
     """Refusals form one class. As any class, it goes by the number of its first member."""
+    voted = voted_on(answers, candidates, question) if reads_records(question.kind) else answers
+    classes = classify(voted, question.answer_format)
     refusing = [number for number, candidate in enumerate(candidates) if candidate.refused]
-    if not refusing:
-        return ballots
-    return [refusing[0] if number in refusing else own for number, own in enumerate(ballots)]
+    if not (refusing and question.has_short_answer):
+        return classes
+    joined = (refusing[0] if n in refusing else own for n, own in enumerate(classes.of))
+    return replace(classes, of=tuple(joined))
 
 
 @dataclass(frozen=True)
@@ -80,21 +86,29 @@ class Pool:
         """With the candidates' answers and their classes."""
         found = [answer_of(candidate, question) for candidate in candidates]
         answers = told_apart(found)
-        marks = [answer.mark if answer else None for answer in found]
-        voted = voted_on(answers, candidates, question) if reads_records(question.kind) else answers
-        classes = classify(voted, question.answer_format)
-        ballots = with_refusals(classes.of, candidates) if question.has_short_answer else classes.of
-        rest: dict[str, Any] = {"prompts": prompts, "marks": marks, "timeouts": classes.timeouts}
-        rest["spans"] = [answer.span if answer else None for answer in found]
-        return cls(question, candidates, answers, ballots, **rest)
+        classes = classes_of(answers, candidates, question)
+        return cls(
+            question,
+            candidates,
+            answers,
+            classes.of,
+            prompts=prompts,
+            marks=[answer.mark if answer else None for answer in found],
+            timeouts=classes.timeouts,
+            spans=[answer.span if answer else None for answer in found],
+        )
 
     def __len__(self) -> int:
         return len(self.candidates)
 
+    @cached_property
+    def _texts(self) -> list[str]:
+        return [proper(candidate, self.question) for candidate in self.candidates]
+
     @property
     def texts(self) -> list[str]:
         """The responses without their thinking."""
-        return [proper(candidate, self.question) for candidate in self.candidates]
+        return list(self._texts)
 
     @property
     def statements(self) -> list[str]:
@@ -117,7 +131,7 @@ class Pool:
         def kept(values: Sequence[Any]) -> Any:
             return [values[i] for i in indices] if len(values) else ()
 
-        return replace(
+        part = replace(
             self,
             candidates=kept(self.candidates),
             answers=kept(self.answers),
@@ -129,3 +143,5 @@ class Pool:
             embeddings=None if self.embeddings is None else self.embeddings[list(indices)],
             values={name: kept(values) for name, values in self.values.items()},
         )
+        vars(part)["_texts"] = kept(self._texts)  # the curves take thousands of parts
+        return part

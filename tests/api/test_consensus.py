@@ -72,6 +72,12 @@ def test_ask_stops_when_the_vote_is_decided():
     assert (model.samples, choice.votes, choice.confidence) == (4, {"5": 4}, 1)
 
 
+def test_the_stop_rule_draws_by_the_fields_that_decide():
+    model = FakeModel(lambda prompt, number, seed: f'{{"label": "spam", "draw": {number}}}')
+    choice = Consensus(model, "sc").ask("q", 40, stop_rule="beta", vote_on=["/label"])
+    assert (model.samples, len(choice.responses), choice.confidence) == (4, 4, 1)
+
+
 def test_eight_threads_give_what_one_gives_on_a_real_engine():
     def opened():
         return Consensus(
