@@ -55,6 +55,7 @@ def candidates_line(result: Result) -> Json:
         "tools": question.tools,
         "vote_on": list(question.vote_on),
         "stem": question.stem != question.text and question.stem,
+        "languages": any(columns["paths"]) and columns["languages"],  # even if none is known
         "spans": any(result.spans) and [span and list(span) for span in result.spans],
         "subsets": result.subsets and _subsets_json(result.subsets),
     }
