@@ -8,7 +8,7 @@ VLLM_ON_CPU := VLLM_CPU_KVCACHE_SPACE=2 VLLM_CPU_OMP_THREADS_BIND=nobind VLLM_HO
 	GLOO_SOCKET_IFNAME=lo VLLM_NO_USAGE_STATS=1 DO_NOT_TRACK=1
 SMOL := HuggingFaceTB/SmolLM2
 
-.PHONY: demo test lint bench bench-select bench-serving bench-full vllm test-vllm bench-vllm test-ray
+.PHONY: demo test lint bench bench-select bench-serving vllm test-vllm bench-vllm test-ray
 .PHONY: groups tokens reader agreement prose long-answers studies reports
 
 demo: .venv/installed
@@ -31,9 +31,6 @@ bench-select: .venv/installed-dev
 
 bench-serving: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed.serving
-
-bench-full: .venv/installed-dev
-	$(BIN)/python -m benchmarks.speed.sampling --full
 
 vllm: .venv-vllm/installed
 

@@ -8,10 +8,10 @@ from unittest.mock import patch
 from lsc_eval.backends.local.engine import Engine
 from lsc_eval.backends.local.kernels import linear, paged
 
-THIN = 48  # rows
+THIN = 8  # rows
 PARTS = {
     "Reading the prompts": (Engine, "_prefill"),
-    "Linear layers": (linear, "_add_product"),
+    "Linear layers": (linear.PackedLinear, "product"),
     "Attention, with writing the cache": (paged.PagedPlan, "attend"),
     "Drawing tokens": (Engine, "advance"),
 }
@@ -23,18 +23,18 @@ def breakdown():
     seconds, busy = Counter(), []
 
     def timed(name, function):
-        def call(*arguments):
+        def call(*arguments, **options):
             if busy:
-                return function(*arguments)
-            thin = function is product and len(arguments[0]) < THIN
+                return function(*arguments, **options)
+            thin = function is product and len(arguments[1]) < THIN
             busy.append(time.perf_counter())
-            result = function(*arguments)
+            result = function(*arguments, **options)
             seconds[name + f", under {THIN} rows" * thin] += time.perf_counter() - busy.pop()
             return result
 
         return call
 
-    product = linear._add_product
+    product = linear.PackedLinear.product
     with ExitStack() as stack:
         for name, (owner, part) in PARTS.items():
             stack.enter_context(patch.object(owner, part, timed(name, getattr(owner, part))))

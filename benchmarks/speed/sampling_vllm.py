@@ -15,15 +15,18 @@ SETTINGS = {
 }
 
 
-def main(prompts, threads, max_tokens, dtype, eager):
+def main(model, prompt, threads, rows, new_tokens):
     # Unless it is told, an unbound vLLM takes one thread.
     os.environ.update(SETTINGS | {"OMP_NUM_THREADS": str(threads)} | dict(os.environ))
+    import torch
     from vllm import LLM, SamplingParams
 
+    dtype = "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"  # the faster one
+
     llm = LLM(
-        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        model,
         dtype=dtype,
-        enforce_eager=eager,
+        enforce_eager=True,
         enable_prefix_caching=True,
         block_size=32,
         max_model_len=2048,
@@ -31,16 +34,16 @@ def main(prompts, threads, max_tokens, dtype, eager):
         seed=11,
     )
 
-    def sample(prompts, count):
-        settings = SamplingParams(n=10, temperature=0.9, top_p=0.95, max_tokens=count)
-        return llm.generate([{"prompt_token_ids": p} for p in prompts], settings, use_tqdm=False)
+    def sample(tokens, rows, count):
+        settings = SamplingParams(
+            n=rows, temperature=0.9, top_p=0.95, max_tokens=count, ignore_eos=True
+        )
+        llm.generate([{"prompt_token_ids": tokens}], settings, use_tqdm=False)
 
-    sample([[100, 101]], 2)
+    sample([100, 101], 2, 2)
     started = time.perf_counter()
-    replies = [reply for request in sample(prompts, max_tokens) for reply in request.outputs]
-    seconds = time.perf_counter() - started
-    tokens = sum(len(reply.token_ids) - (reply.finish_reason == "stop") for reply in replies)
-    print(json.dumps({"tokens": tokens, "seconds": seconds}), flush=True)
+    sample(prompt, rows, new_tokens)
+    print(json.dumps({"seconds": time.perf_counter() - started, "dtype": dtype}), flush=True)
 
 
 if __name__ == "__main__":

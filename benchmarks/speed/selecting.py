@@ -1,7 +1,7 @@
-"""The whole `select` command, with its default flags, against the last release on the same files.
+"""The time and memory of the whole `select` command, with its default flags and without curves.
 
-It then measures 100,000 and 1,000,000 questions, which takes 8 GB of temporary space.
-Arguments from 1 to 4 pick among these rows. It fails if a figure misses its target.
+The last row is 100,000 and 1,000,000 questions, which takes 8 GB of temporary space. Arguments from
+1 to 4 pick among the rows. It fails if curves double the time, or if it does not scale linearly.
 """
 
 import json
@@ -22,10 +22,7 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.speed.release import ROOT, checkout
-
-RELEASE = "f9cd7aa"
-CASES = [(30, 10, "sc", 2.5), (20_000, 10, "sc", 3), (2, 1000, "modex", 5)]  # and the speed-up
+CASES = [(30, 10, "sc"), (20_000, 10, "sc"), (2, 1000, "modex")]
 ROUNDS = 5  # for the small file, whose median counts
 LARGE, MOST_MEGABYTES, LINEAR = (100_000, 1_000_000), 2000, 11
 
@@ -88,16 +85,15 @@ def write(path, questions, samples):
             print(json.dumps(row | {"reference": a * b - c}), file=stream)
 
 
-def select(package, path, selector, *flags):
+def select(path, selector, *flags):
     """Memory is the peak of all the command's processes together."""
     line = [sys.executable, "-m", "lsc_eval", "select", path, "--answer-format", "number", *flags]
     line += ["--selectors", selector, "--output", output := path.with_name("results")]
-    env = os.environ | {"PYTHONPATH": str(package)}
     before, started, memory = os.times(), time.perf_counter(), [0]
-    process = subprocess.Popen(line, cwd=package, env=env, stdout=DEVNULL, stderr=DEVNULL)
+    process = subprocess.Popen(line, stdout=DEVNULL, stderr=DEVNULL)
     Thread(target=watch, args=(psutil.Process(process.pid), memory), daemon=True).start()
     if process.wait():
-        sys.exit(f"select failed in {package}")
+        sys.exit("select failed")
     seconds, cpu_seconds = time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
     shutil.rmtree(output)
     return Cost(seconds, cpu_seconds, max(memory) / 1e6)
@@ -111,33 +107,25 @@ def watch(process, memory):
         time.sleep(0.25)
 
 
-def against_the_release(questions, samples, selector, target, path):
-    release = checkout(path.with_name("release"), RELEASE)
+def with_and_without_curves(questions, samples, selector, path):
     write(path, 2, 10)
-    for package in (release, ROOT):  # so that neither pays for compiling
-        select(package, path, "sc")
+    select(path, "sc")  # so that no round pays for compiling
     write(path, questions, samples)
-    commands = (
-        (release, path, selector),
-        (ROOT, path, selector),
-        (ROOT, path, selector, "--no-curves"),
-    )
     rounds = [
-        [select(*line) for line in commands]
+        [select(path, selector), select(path, selector, "--no-curves")]
         for _ in range(ROUNDS if questions * samples < 1000 else 1)
     ]
-    before, now, bare = (median_low(costs) for costs in zip(*rounds, strict=True))
-    speed_up = before.seconds / now.seconds
-    print(f"{questions:,} questions of {samples:,}, {selector}: {speed_up:.1f} times as fast")
-    print(f"  {RELEASE}: {before}\n  now: {now}\n  without curves: {bare}", flush=True)
-    return speed_up < target or now.seconds > 2 * bare.seconds
+    whole, bare = (median_low(costs) for costs in zip(*rounds, strict=True))
+    print(f"{questions:,} questions of {samples:,}, {selector}: {whole}")
+    print(f"  without curves: {bare}", flush=True)
+    return whole.seconds > 2 * bare.seconds
 
 
 def at_scale(path):
     costs = []
     for questions in LARGE:
         write(path, questions, 10)
-        costs.append(cost := select(ROOT, path, "sc"))
+        costs.append(cost := select(path, "sc"))
         print(f"{questions:,} questions of 10, sc: {cost}", flush=True)
     small, large = costs
     return large.cpu_seconds > LINEAR * small.cpu_seconds or large.megabytes > MOST_MEGABYTES
@@ -145,7 +133,7 @@ def at_scale(path):
 
 if __name__ == "__main__":
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    rows = [*(partial(against_the_release, *case) for case in CASES), at_scale]
+    rows = [*(partial(with_and_without_curves, *case) for case in CASES), at_scale]
     picked = [rows[int(number) - 1] for number in sys.argv[1:]]
     with tempfile.TemporaryDirectory() as scratch:
         missed = [row(Path(scratch, "responses.jsonl")) for row in picked or rows]

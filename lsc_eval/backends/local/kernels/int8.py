@@ -107,10 +107,28 @@ def _quantise_group(rotated: Array, levels: Array, added: int) -> tuple[Any, int
     return scale, low + high if VNNI else (low & 0xFFFF) | high << 16
 
 
+@serial
+def _without_outliers(row: Array, places: Array) -> Array:
+    """It notes their `places`."""
+    squares, top = np.float32(0), np.float32(0)
+    for i in range(len(row)):
+        squares += row[i] * row[i]
+        top = larger(top, row[i] * row[i])
+    if not top > OUTLIER * squares:
+        return row
+    rest, found = row.copy(), 0
+    for i in range(len(row)):
+        if row[i] * row[i] > OUTLIER * squares:
+            places[found], rest[i], found = i, 0, found + 1
+    return rest
+
+
 @parallel
-def _quantise(x: Array, rows: int, added: int) -> tuple[Array, Array, Array]:
-    """In tiles of so many `rows`: the levels as [tile, step, row], four to a number, and the
-    scales and starts as [tile, group, row]."""
+def _quantise(x: Array, are_weights: bool) -> tuple[Array, Array, Array, Array]:
+    """In tiles of rows: the levels as [tile, step, row], four to a number, and the scales and
+    starts as [tile, group, row]. Last come the places of each row's outliers, padded with -1."""
+    rows, added = (WIDTH, LARGEST) if are_weights else (ROWS, 0)
+    outliers = np.full((len(x), int(1 / OUTLIER)), -1)
     (count, depth), tiles = x.shape, -(-len(x) // rows)
     fours = np.zeros((tiles, depth // 4, rows), np.int32)
     scales = np.zeros((tiles, depth // GROUP, rows), np.float32)
@@ -119,13 +137,16 @@ def _quantise(x: Array, rows: int, added: int) -> tuple[Array, Array, Array]:
         rotated, levels = np.empty(GROUP, np.float32), np.empty(GROUP, np.uint8)
         in_fours, first = levels.view(np.int32), np.intp(tile) * rows
         for row in range(min(rows, count - first)):
+            own = x[first + row]
+            if not are_weights:
+                own = _without_outliers(own, outliers[first + row])
             for group in range(depth // GROUP):
-                _rotate((rotated, 0), (x, (first + row) * depth + group * GROUP))
+                _rotate((rotated, 0), (own, group * GROUP))
                 found = _quantise_group(rotated, levels, added)
                 scales[tile, group, row], starts[tile, group, row] = found
                 for step in range(GROUP // 4):
                     fours[tile, group * (GROUP // 4) + step, row] = in_fours[step]
-    return fours, scales, starts
+    return fours, scales, starts, outliers
 
 
 def _multiply_add(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
@@ -231,21 +252,6 @@ def _add_product(
                 )
 
 
-@parallel
-def _without_outliers(x: Array, share: float) -> tuple[Array, Array]:
-    """The rest of `x`, and for each row the places of what was taken out, padded with -1."""
-    rest, places = x.copy(), np.full((len(x), int(1 / share)), -1)
-    for row in prange(len(x)):
-        own, squares, top, found = rest[row], np.float32(0), np.float32(0), 0
-        for i in range(len(own)):
-            squares += own[i] * own[i]
-            top = larger(top, own[i] * own[i])
-        for i in range(len(own) if top > share * squares else 0):
-            if own[i] * own[i] > share * squares:
-                places[row, found], own[i], found = i, 0, found + 1
-    return rest, places
-
-
 class Int8Linear(PackedLinear):
     def __init__(self, *layers: nn.Linear) -> None:
         super().__init__(*layers)
@@ -253,7 +259,7 @@ class Int8Linear(PackedLinear):
         self.column = lru_cache(KEPT_COLUMNS)(self._column)
 
     def pack(self, weight: Tensor) -> int:
-        self.panels, self.scales, _ = _quantise(weight.float().numpy(), WIDTH, LARGEST)
+        self.panels, self.scales, *_ = _quantise(weight.float().numpy(), True)
         return len(self.panels) * WIDTH
 
     def _column(self, place: int) -> Array:
@@ -262,8 +268,8 @@ class Int8Linear(PackedLinear):
     def add_product(self, out: Array, x: Array, clear: bool) -> None:
         if clear:
             out.fill(0)
-        rest, outliers = _without_outliers(x, OUTLIER)
-        _add_product(out, *_quantise(rest, ROWS, 0), self.panels, self.scales)
+        *inputs, outliers = _quantise(np.ascontiguousarray(x), False)
+        _add_product(out, *inputs, self.panels, self.scales)
         for row, number in zip(*np.nonzero(outliers >= 0), strict=True):
             place = int(outliers[row, number])
             out[row, : self.width] += x[row, place] * self.column(place)
