@@ -47,7 +47,7 @@ def run(
 
     Every other flag is lm-eval's own: --tasks, --model_args, --limit, --gen_kwargs, --metadata...
     """
-    sizes = [{"num_samples": size} for size in o.integers(sweep, "--sweep")]
+    sizes = [{"num_samples": size, "num_paths": size} for size in o.integers(sweep, "--sweep")]
     seeded = [{"seed": seed} for seed in o.integers(seeds, "--seeds")]
     runs = [given | size | seed for size in ({}, *sizes) for seed in seeded or [{}]]
     for options in runs:

@@ -16,6 +16,7 @@ from lsc_eval.inputs import option_groups as groups
 @o.with_options(
     *(groups.SelectionOptions, "num_samples", groups.ColumnOptions, groups.AnswerOptions),
     *(groups.ScoringOptions, "plain_answers", groups.JudgeOptions, groups.ReportOptions),
+    "vote_languages",
 )
 def select(
     given: o.Given,

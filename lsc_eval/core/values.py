@@ -213,11 +213,15 @@ class ResponseSet:
     prompts: Sequence[Prompt] = ()
 
     def first(self, count: int) -> "ResponseSet":
-        labels, classes = self.reference.labels, self.reference.classes
-        reference = replace(
-            self.reference, labels=labels and labels[:count], classes=classes and classes[:count]
-        )
-        return ResponseSet(self.question, reference, self.candidates[:count], self.prompts[:count])
+        return self.only(range(min(count, len(self.candidates))))
+
+    def only(self, indices: Sequence[int]) -> "ResponseSet":
+        def kept(values: Any) -> Any:
+            return values and type(values)(values[index] for index in indices)
+
+        given = self.reference
+        reference = replace(given, labels=kept(given.labels), classes=kept(given.classes))
+        return ResponseSet(self.question, reference, kept(self.candidates), kept(self.prompts))
 
 
 @dataclass(frozen=True)

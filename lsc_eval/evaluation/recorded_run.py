@@ -11,7 +11,7 @@ from typing import Any
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.progress import with_bar
-from lsc_eval.core.results import Result, RunInfo
+from lsc_eval.core.results import Dimension, Result, RunInfo
 from lsc_eval.core.values import ResponseSet
 from lsc_eval.evaluation.atomic_folder import RUN
 from lsc_eval.evaluation.result_folder import CANDIDATES, Lines, read_infos
@@ -24,6 +24,7 @@ from lsc_eval.inputs.indices import OptionIndices
 from lsc_eval.inputs.items import Item, load_items
 from lsc_eval.inputs.options import TaskOptions, checked_options, task_config, task_options
 from lsc_eval.needs.need import RunContext
+from lsc_eval.variations.recorded import default_votes, first_in_turn, recorded_dimensions
 from lsc_eval.variations.routes import with_dataset
 
 log = logging.getLogger(__name__)
@@ -45,13 +46,14 @@ class Unpacker:
     size: int | None
     task: str | None
     items: Mapping[str, Item]
+    dimensions: Mapping[str, Dimension]
 
     def __call__(self, chunk: Chunk) -> list[ResponseSet]:
         return [self._set(where, found) for _, where, found in chunk.rows(self.indices)]
 
     def _set(self, where: str, found: ResponseSet) -> ResponseSet:
-        if self.size and found.candidates[0].path is None:
-            found = found.first(self.size)
+        if self.size:
+            found = first_in_turn(found, self.size, self.dimensions)
         if not self.items:
             return found
         if (item := self.items.get(found.question.id)) is None:
@@ -143,7 +145,8 @@ class RecordedRuns:
                 for note in () if done else filter(None, [*self.notes, self.advice]):
                     log.warning("%s", note)
                 done.add(named)
-                unpack = Unpacker(self.generations.indices, size, self.task, self.items)
+                indices, dimensions = self.generations.indices, run.plan.dimensions
+                unpack = Unpacker(indices, size, self.task, self.items, dimensions)
                 yield run, key, chunks, unpack
 
     def _info(self, run: Run) -> RunInfo:
@@ -159,8 +162,16 @@ class RecordedRuns:
                 inherited.pop("metrics", None)
         if earlier and earlier.dimensions:
             inherited["selectors"] = list(earlier.dimensions)
+        if not earlier and (votes := default_votes(self._dimensions(None))):
+            inherited["selectors"] = [*self.options.selection.selectors, *votes]
         sized = {} if size is None else {"num_samples": size}
         return self.options.updated(**{**inherited, **self.given, **sized})
+
+    def _dimensions(self, earlier: RunInfo | None) -> Mapping[str, Dimension]:
+        if earlier and not (earlier.dimensions and "vote_languages" in self.given):
+            return earlier.dimensions
+        paths = self.generations.paths
+        return recorded_dimensions(paths, self.options.paths) if paths else {}
 
     def _run(self, run: RunAndSeed, size: int | None) -> Run:
         earlier, kinds = self.earlier.get(run), self.generations.kinds[run]
@@ -184,7 +195,7 @@ class RecordedRuns:
             context,
             seed=earlier.seed if earlier else None,
             described=described | {"limit": self.limit},
-            dimensions=earlier.dimensions if earlier else None,
+            dimensions=self._dimensions(earlier),
             questions=self.generations.counts[run],
             without_answers=SAY_HOW if untold else None,
         )

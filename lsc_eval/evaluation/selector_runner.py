@@ -117,7 +117,8 @@ class SelectorRunner:
         named = method.spec.among
         chosen = [self.dimensions[named]] if named else self.dimensions.values()
         voters = {name for dimension in chosen for name in dimension.voters}
-        return [i for i, c in enumerate(pool.candidates) if not voters or c.path in voters]
+        found = [i for i, c in enumerate(pool.candidates) if c.path in voters]
+        return found if found or named else list(range(len(pool)))
 
 
 def _in_whole(classes: Classes, shown: Sequence[int], count: int) -> Classes:
@@ -137,7 +138,7 @@ def _provided(
     # A vote counts a failed response in N. The other selectors have nothing of it to read.
     shows_failed = selector.method.spec.name == "vanilla" or any(n.shows_failed for n in needs)
     for number, pool in enumerate(pools):
-        if all(need.applies(pool) for need in needs):
+        if among[number] and all(need.applies(pool) for need in needs):
             kept = [i for i in among[number] if shows_failed or not pool.candidates[i].failed]
             shown[number] = kept or among[number]
     ready = [

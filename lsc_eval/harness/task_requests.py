@@ -1,5 +1,6 @@
 """Between an lm-eval task and its run: its requests, and the results of their replies."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import reduce
@@ -29,6 +30,11 @@ from lsc_eval.inputs.options import TaskOptions
 from lsc_eval.needs.need import RunContext
 from lsc_eval.scoring.scorers import Scorer
 from lsc_eval.variations import Path
+from lsc_eval.variations.recorded import first_in_turn
+
+log = logging.getLogger(__name__)
+
+OWN_COUNT = "%s has %d responses a question, not %d. Its paths and samples_per_path decide that."
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,11 @@ class TaskRequests:
             if len(our_tasks(session.run)) < len(session.run.tasks):
                 raise InputError("A token budget cannot cover tasks without our selectors.")
         described = asdict(settings) | _described(documents, self.generator)
-        described["num_samples"] = count * len(first.paths)
+        total, sampling = count * len(first.paths), options.sampling
+        self.kept = min(total, sampling.num_paths or total) if dimensions else total
+        if "num_samples" in sampling.model_fields_set and sampling.num_samples != self.kept:
+            log.warning(OWN_COUNT, name, self.kept, sampling.num_samples)
+        described["num_samples"] = self.kept
         described["backend"] = "lsc" if session.own_backend else type(lm).__name__
         kinds = frozenset(document.item.question.kind for document in documents)
         self.run = Run(
@@ -169,6 +179,8 @@ class TaskRequests:
                 a.answered([self.stock.candidates(a.job(path), next(replies)) for path in a.paths])
                 for a in self.asked
             ]
+        if dimensions := self.run.plan.dimensions:
+            sets = [first_in_turn(one, self.kept, dimensions) for one in sets]
         results, info = list(self.run.evaluate(sets)), self.run.info()
         if (
             all_alike([[candidate.text for candidate in one.candidates] for one in sets])

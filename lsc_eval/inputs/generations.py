@@ -16,6 +16,7 @@ from lsc_eval.inputs.formats.lm_eval_log import LOG_KEY as LOG_KEY
 from lsc_eval.inputs.indices import OptionIndices
 from lsc_eval.inputs.lines import CandidateFields, Line, UniqueIds, candidates_of, with_json_as_text
 from lsc_eval.inputs.option_groups import AnswerOptions, ColumnOptions
+from lsc_eval.inputs.path_names import named_paths
 from lsc_eval.inputs.spool import Spool
 
 RunAndSeed = tuple[Any, Any] | None
@@ -73,6 +74,7 @@ class Generations:
         self.input, self.from_run, self.limit = Input(source, layout, answers), from_run, limit
         self.overruling = dict(overruling or {})
         self.kinds: dict[RunAndSeed, set[str]] = {}
+        self.paths: dict[str, str | None] = {}  # with their languages, if any question has several
         self.counts, self.brought = Counter[RunAndSeed](), set[str]()
         self.indices = OptionIndices(None if from_run else layout.index_base)
         self.chunks, self.sizes = Spool[Chunk](), Counter[RunAndSeed]()
@@ -140,6 +142,7 @@ class Generations:
                 labels, classes = tuple(line.correct) or None, tuple(line.labels) or None
                 reference = replace(reference, labels=labels, classes=classes)
             found = _Checked(run, where, question, reference, line.candidate_fields(where))
+            self._name_paths(found.fields, line)
             if not self.from_run:
                 oddities.observe(found, has_id=line.id is not None)
             if check_references and not reference.labels:
@@ -150,6 +153,14 @@ class Generations:
             yield found
         for note in oddities.notes():
             self.input.note(note)
+
+    def _name_paths(self, fields: CandidateFields, line: Line) -> None:
+        if line.paths or line.languages:
+            absent = [None] * len(line.responses)
+            if not self.from_run:
+                fields |= named_paths(line.paths or absent, line.languages or absent)
+            if len(set(fields["path"])) > 1:
+                self.paths |= zip(fields["path"], fields.get("language", absent), strict=True)
 
 
 def _in_chunks(rows: Iterable[_Checked]) -> Iterator[tuple[list[_Checked], int]]:

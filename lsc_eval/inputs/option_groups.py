@@ -197,7 +197,9 @@ class PathOptions(Strict):
     variations: Names = _flag([], "For your own questions: coc, cpc or a dotted name.")
     orders: Annotated[list[int], BeforeValidator(_split)] = list(range(1, 9))
     languages: Names = list(MGSM_LANGUAGES)
-    vote_languages: Names = ["en", "de", "es", "fr", "ja", "ru", "th", "zh"]
+    vote_languages: Names = _flag(
+        ["en", "de", "es", "fr", "ja", "ru", "th", "zh"], "Those that vote in clc and mrc."
+    )
     rewriting: Rewriting | None = None
 
 
@@ -206,6 +208,7 @@ class SamplingOptions(Strict):
 
     num_samples: int = _flag(10, "N, the responses per question.", ge=1, le=MAX_RESPONSES)
     samples_per_path: int = Field(1, ge=1, le=MAX_RESPONSES)
+    num_paths: int | None = Field(None, ge=1)  # of MRC's responses, only so many
     seed: int | None = None
     token_budget: int | None = _flag(None, "Stop, resumably, after so many new tokens.", ge=0)
 

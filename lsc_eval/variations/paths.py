@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from lsc_eval.core.values import Candidate, Prompt
 from lsc_eval.inputs.items import Item, PromptFormat
 from lsc_eval.inputs.option_groups import PathOptions
-
-PLAIN = "plain"  # the unvaried path, which every dimension shares
+from lsc_eval.inputs.path_names import PLAIN as PLAIN
 
 
 @dataclass(frozen=True)

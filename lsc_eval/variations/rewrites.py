@@ -8,7 +8,8 @@ from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import Candidate, Prompt
 from lsc_eval.inputs.items import Item, PromptFormat
 from lsc_eval.inputs.option_groups import Exemplar, PathOptions
-from lsc_eval.variations.paths import PLAIN, Path, Variation
+from lsc_eval.inputs.path_names import REWRITES
+from lsc_eval.variations.paths import Path, Variation
 
 
 class Rewrites(Variation):
@@ -76,4 +77,4 @@ class Rewrites(Variation):
 
     @property
     def titles(self) -> Mapping[str, str]:
-        return {PLAIN: "Vanilla", "rws": "RwS", "q_rws": "Q+RwS", "rts_q": "RtS Q", "rts": "RtS"}
+        return REWRITES

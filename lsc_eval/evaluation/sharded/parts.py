@@ -46,7 +46,7 @@ def make(part: Part, run: Run, surveyor: Surveyor, size: int | None) -> None:
     run.forget()
     found = surveyor.read(part.shard)
     sets: Iterator[ResponseSet] = chain.from_iterable(
-        map(Unpacker(found.indices, size, None, {}), found.chunks)
+        map(Unpacker(found.indices, size, None, {}, {}), found.chunks)
     )
     if part.first is not None:
         sets = map(_numbered, sets, count(part.first))
