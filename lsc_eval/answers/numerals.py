@@ -158,8 +158,6 @@ def value_of(match: re.Match[str], mark: str) -> str | None:
     if len(match[0]) > MAX_DIGITS:
         return None
     values = _values(match["digits"], mark)
-    if match[0] == match["digits"] and PLAIN.fullmatch(values[-1]):
-        return values[-1]  # a whole number with its digits in groups
     try:
         value = Fraction(values[-1]) ** int(match["power"] or 1)
         if match["below"]:
@@ -198,4 +196,4 @@ def is_plain(answer: str) -> bool:
 
 
 def is_a_list(match: re.Match[str], mark: str) -> bool:
-    return not match["digits"].isdigit() and len(_values(match["digits"], mark)) > 1
+    return len(_values(match["digits"], mark)) > 1

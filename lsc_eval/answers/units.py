@@ -15,7 +15,8 @@ _UNIT = re.compile(
     rf"((?:{_TEXT}|[^\W\d]|[ /}}°]|{_POWER})+)$"
 )
 _FOLLOWING = re.compile(
-    r" ?\(?(?:in )?base[ -]\d+\)?|[₀-₉]+| ?(?:(?:square|cubic) )?[^\W\d²³]+(?:/\w+|[²³]|\^\d)?"
+    r" ?\(?(?:in )?base[ -]\d+\)?|[₀-₉]+"
+    r"| ?(?:(?:square|cubic) )?[^\W\d²³]+(?:(?:/| per )[^\W\d²³]+)?(?:[²³]|\^\d)?"
 )
 _DEGREES = re.compile(rf" ?\^\{{?\\circ ?\}}? ?(?:{_TEXT} ?)?([CF])\}}?$")
 _VARIABLE = re.compile(r"(?<![\\A-Za-z])[A-Za-z]")
@@ -64,7 +65,11 @@ def _named(written: str) -> str | None:
     name = _spelling(written)
     if len(name) == 1 and name not in _LETTERS and "\\" not in written:
         return None
-    return _names().get(name) or _names().get(name.lower() if len(name) > 3 else name)
+    unit = _names().get(name) or _names().get(name.lower() if len(name) > 3 else name)
+    if unit or len(parts := re.split(" per |/", written)) == 1:
+        return unit
+    ending = "-" + "-per-".join((_named(part) or "").partition("-")[2] for part in parts)
+    return next((unit for unit in _names().values() if unit.endswith(ending)), None)
 
 
 def split(quantity: str) -> tuple[str, str | None]:
@@ -93,10 +98,6 @@ def named(written: str) -> str | None:
     """The unit that these words name after a number. "km/h" and "kilometres per hour" are one."""
     if written.lower().rstrip("s") in _MONEY:
         return _MONEY[written.lower().rstrip("s")]
-    above, *below = re.split(" per |/", written)
-    if below:
-        parts = [(named(part) or "").partition("-")[2] for part in (above, *below)]
-        return next((u for u in _names().values() if u.endswith("-" + "-per-".join(parts))), None)
     unit = _named(written) or (written.isupper() and _names().get(written)) or None
     return None if unit == "angle-degree" else unit  # it may stand for °C
 

@@ -230,6 +230,20 @@ def test_units_tell_numbers_apart_in_a_vote(stated, votes):
     assert lsc_eval.select(responses, "sc", "number").votes == votes
 
 
+@pytest.mark.parametrize("kind", ["number", "math"])
+@pytest.mark.parametrize(
+    "stated",
+    [
+        ["60 miles per hour", "60 mph", "60 miles"],
+        ["5 km per hour", "5 km/h", "5 km"],
+        ["9.8 m/s^2", "9.8 m/s²", "9.8 m"],
+    ],
+)
+def test_a_rate_is_not_its_first_unit(stated, kind):
+    choice = lsc_eval.select([f"The answer is {one}." for one in stated], "sc", kind)
+    assert (choice.index, list(choice.votes.values())) == (0, [2, 1])
+
+
 def test_a_reference_s_unit_may_be_left_out_but_not_changed(tmp_path):
     rows = [
         {"question": "How far?", "responses": [f"It is {stated}."], "reference": "3 m"}
