@@ -40,7 +40,7 @@ _SEVERAL = re.compile(
 _EITHER = re.compile(
     rf"{_ITEM}(?:, ?{_ITEM})*(?:,?\s+or\s+|/|\s*(?:或者?|또는)\s*){_ITEM}(?![a-z])"
 )
-_NUMBERED = re.compile(r"([①-⑩])(?:번|입니다|$)|(\d)번")  # as Korean papers number their options
+_NUMBERED = re.compile(r"([①-⑩])(?:번|입니다|$)|([1-9])번")  # as Korean papers number their options
 _TAG = re.compile(r"</?[a-z_]{2,}>")
 _MENTION = re.compile(
     r"(?i:option|choice|choose|pick|select|go with)[ *]+\(?([A-Z])\b"

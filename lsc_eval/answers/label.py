@@ -24,7 +24,8 @@ MAX_LINE = 300  # characters at the end that may hold a conclusion
 
 def spelled(label: str) -> str:
     """Without what a model changes freely: the case, and how words are joined."""
-    return _JOINER.sub(" ", label.strip().lower()).replace("\ufe0f", "")
+    lowered = label.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    return _JOINER.sub(" ", lowered.strip()).replace("\ufe0f", "")
 
 
 def read(text: str, question: Question) -> str | None:

@@ -100,3 +100,8 @@ def test_under_the_format_choice_they_are_lettered_options():
 def test_bad_choices_are_refused(options, said):
     with pytest.raises(lsc_eval.InputError, match=said):
         lsc_eval.select(["bug"], "auto", **options)
+
+
+def test_a_turkish_capital_is_found_in_a_sentence():
+    choice = lsc_eval.select(["Bu bir İade talebi.", "iade", "Kargo"], choices=["İade", "Kargo"])
+    assert choice.votes == {"İade": 2, "Kargo": 1}

@@ -295,3 +295,8 @@ def test_the_library_takes_a_tolerance():
     rows = [{"question": "?", "responses": [f"#### {n}"], "reference": "100"} for n in (101, 103)]
     results = lsc_eval.evaluate(rows, selectors="sc", answer_format="number", tolerance=0.02)
     assert {row.value for row in results.summary if row.metric == "exact_match"} == {0.5}
+
+
+def test_korean_options_count_from_one():
+    choice = lsc_eval.select(["정답은 0번", "정답은 1번"], "sc", "choice")
+    assert choice.answers == [None, "A"]
