@@ -38,10 +38,12 @@ device = "cuda" if torch.cuda.is_available() else "cpu"
 if device == "cpu" and not tiny:
     sys.exit("There is no GPU. Pass --tiny.")
 questions, shared, own, new = (2, 40, 30, 40) if tiny else (24, 250, 70, 256)
+LONG_ROWS, long, steps = 13, *((300, 8) if tiny else (16000, 64))
 dtype = torch.float32 if device == "cpu" else torch.bfloat16
 
 torch.manual_seed(0)
 config = LlamaConfig(**dict(zip(SIZES, TINY if tiny else EIGHT_B, strict=True)))
+config.max_position_embeddings = 2 * long
 config.initializer_range = 0.2 if tiny else 0.02  # so that attention matters in the tiny one too
 with torch.device(device):
     model = AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
@@ -60,9 +62,9 @@ def timed(work):
     return result, time.perf_counter() - started
 
 
-def sample(engine, settings):
+def sample(engine, settings, prompts=prompts, samples=SAMPLES):
     """No response ends early, so that every contender makes the same number of tokens."""
-    rows = [[BatchRow(q, n, p, settings) for n in range(SAMPLES)] for q, p in enumerate(prompts)]
+    rows = [[BatchRow(q, n, p, settings) for n in range(samples)] for q, p in enumerate(prompts)]
     events = [event for event in engine.run(rows, [summary]) if isinstance(event, Embedded)]
     return [(rows[e.job][e.number], e.embeddings["lsc"]) for e in events]
 
@@ -73,13 +75,37 @@ def against_plain(sampled):
     cosines, errors = [], []
     for row, embedding in sampled:
         tokens = torch.tensor([row.prompt + row.tokens + summary.tokens], device=device)
-        output = model(tokens, output_hidden_states=True)
+        output = model(tokens, output_hidden_states=True, logits_to_keep=len(row.tokens) + 8)
         state = output.hidden_states[-1][0, -6:].float().mean(0).cpu().numpy()
         cosines.append(embedding @ state / np.linalg.norm(state))
-        logits = output.logits[0, len(row.prompt) - 1 :][: len(row.tokens)].float()
+        logits = output.logits[0, : len(row.tokens)].float()
         expected = logits.log_softmax(-1)[range(len(row.tokens)), row.tokens].cpu().numpy()
         errors.append(np.abs(expected - row.logprobs).mean())
     return min(cosines), np.mean(errors)
+
+
+def check(sampled, what):
+    cosine, error = against_plain(sampled)
+    print(f"{what} against the plain pass: cosine {cosine:.5f}, logprobs off by {error:.5f}.")
+    least, most = (0.9999, 0.001) if dtype == torch.float32 else (0.99, 0.15)
+    if not (cosine >= least and error <= most):
+        sys.exit("The engine differs from the plain forward pass.")
+
+
+def long_rows(engine):
+    """The thin end of a batch of long reasoning: few rows, which share no page."""
+    own = rng.integers(3, config.vocab_size, (LONG_ROWS, long)).tolist()
+    sizes, seconds, step = [], [], engine._step
+
+    def timed_step(rows):
+        sizes.append(len(rows))
+        seconds.append(timed(lambda: step(rows))[1])
+
+    engine._step = timed_step
+    check(sample(engine, Settings(1, 1, max_tokens=steps), own, 1)[:2], "Long rows")
+    del engine._step
+    fullest = np.median([s for size, s in zip(sizes, seconds, strict=True) if size == max(sizes)])
+    print(f"A step of {max(sizes)} rows of {long} tokens takes {1000 * fullest:.1f} ms.")
 
 
 def ours():
@@ -88,12 +114,9 @@ def ours():
     engine.prepare(cache_bytes=2**22 if device == "cpu" else None, flex=True)
     if not isinstance(engine.runner, FlexRunner):
         sys.exit("FlexAttention failed its check.")
-    checked = sample(engine, Settings(1, 1, max_tokens=40))  # this also compiles every shape
-    cosine, error = against_plain(checked[:: len(checked) // 10])
-    print(f"Against the plain pass: cosine {cosine:.5f}, log-probabilities off by {error:.5f}.")
-    least, most = (0.9999, 0.001) if dtype == torch.float32 else (0.99, 0.15)
-    if not (cosine >= least and error <= most):
-        sys.exit("The engine differs from the plain forward pass.")
+    checked = sample(engine, Settings(1, 1, max_tokens=40))
+    check(checked[:: len(checked) // 10], "Short rows")
+    long_rows(engine)
     engine.runner.reset()  # or the prompts would be cached already
     engine.probe_seconds.clear()
     _, seconds = timed(lambda: sample(engine, Settings(max_tokens=new)))

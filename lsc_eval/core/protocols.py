@@ -53,7 +53,7 @@ class Encoder(Protocol):
     def read(
         self, passages: Sequence[Passage], probes: Sequence[Probe], temperature: float | None
     ) -> Iterator[Embedded]:
-        """One event for each response, with `logprobs` if a temperature is given."""
+        """One event for each response, with `logprobs` and `certainty` if given a temperature."""
 
     def summary_tokens(self, source: str | None, allow_base: bool) -> tuple[SummaryTokens, bool]:
         """The named tokens or else its own, and whether they were made for this very model.
@@ -162,6 +162,14 @@ class Forwarding(Protocol):
 
     def with_fields(self, extra_body: str | None) -> Reasoning:
         """What it is like under these fields. Raises `InputError` for one that it sets itself."""
+
+
+@runtime_checkable
+class Confiding(Protocol):
+    """A generator whose samples have `confidences` only if it is asked for them."""
+
+    def ask_for_confidences(self, chat: bool) -> bool:
+        """Whether they will have them from now on."""
 
 
 @runtime_checkable

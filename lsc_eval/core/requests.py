@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.values import Array, Candidate, Prompt, digest
+from lsc_eval.core.values import Array, Candidate, Certainty, Prompt, digest
 
 TEMPERATURE = 0.5  # of LSC's soft mean, as in its paper
 SHARE_TEMPERATURE = 0.05  # of a soft share, where no checkpoint gives a fitted one
@@ -111,6 +111,7 @@ class Embedded:
     embeddings: Mapping[str, Array]
     logprobs: Sequence[float] = ()
     tokens: tuple[int, ...] | None = None
+    certainty: Certainty = ()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,10 @@ AnswerReader = Callable[[str], str | None]
 Span = tuple[int, int]
 """The start and end of a stretch of text, in characters."""
 Conversation = tuple[Message, ...]
+LIKELIEST = 20
+Certainty = Sequence[Sequence[float]]
+"""Two numbers for each token, from its distribution p before temperature: DeepConf's confidence,
+the mean of -log p over the `LIKELIEST` tokens, and self-certainty, that of -log(|V| p) over all."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +158,8 @@ class Candidate:
     is a bare text, whose parts `answers.message_of` finds. `finish_reason` is a server's own.
     `probabilities` says where `logprobs` come from: "sampled" (after temperature and top-p),
     "raw" (a server's own) or "reread" (at the temperature, without top-p).
+    `recorded_logprobs` came with it in a user's file. Of its tokens' `Certainty`, it keeps all
+    the `confidences` and the mean `self_certainty`.
     `failed` marks a reply that never came, with the back end's `error`, or a path whose rewrite
     failed. A server's error has its HTTP `status`.
     `token_count` includes the `hidden_tokens`, which a server spent on reasoning.
@@ -182,6 +189,9 @@ class Candidate:
     finish_reason: str | None = None
     usage_details: str | None = field(default=None, compare=False, repr=False)
     judge_answer: str | None = field(default=None, repr=False)
+    recorded_logprobs: tuple[float, ...] | None = field(default=None, repr=False)
+    confidences: tuple[float, ...] | None = field(default=None, compare=False, repr=False)
+    self_certainty: float | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, message: Message, **rest: Any) -> "Candidate":
@@ -190,6 +200,14 @@ class Candidate:
     @classmethod
     def failure(cls, error: str, status: int | None = None) -> "Candidate":
         return cls("", failed=True, error=error, status=status)
+
+    def with_certainty(self, certainty: Certainty) -> "Candidate":
+        """Confidences have three decimals, as in DeepConf's code, which keeps the store small."""
+        mean = sum(own for _, own in certainty) / len(certainty) if certainty else math.nan
+        confidences = tuple(round(confidence, 3) for confidence, _ in certainty) or None
+        return replace(
+            self, confidences=confidences, self_certainty=mean if math.isfinite(mean) else None
+        )
 
     @property
     def refused(self) -> bool:

@@ -30,6 +30,11 @@ def backend_warnings(tally: Tally, sampled: bool, asked_to_reason: bool) -> Iter
         yield f"⚠ The model refused {drawing}, so its own default applied in place of ours."
     if others := sorted(tally.omitted - {"temperature", "top_p"}):
         yield f"The server refused, and ran without: {', '.join(others)}."
+    if lacking := tally.counts["no_probabilities"]:
+        yield (
+            f"⚠ {lacking} choices were not made, because a response lacks the token probabilities "
+            "that the selector needs. Give that selector an `encoder` to read the responses."
+        )
     switched = tally.thinking
     if switched[True, False] and not switched[True, True]:
         yield "⚠ enable_thinking had no effect: no response shows any reasoning."

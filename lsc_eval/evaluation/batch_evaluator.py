@@ -176,4 +176,6 @@ def _count(pool: Pool, tally: Tally) -> None:
 
 def _without_tokens(candidate: Candidate) -> Candidate:
     """Results may be held by the thousand, and need only the count."""
-    return replace(candidate, tokens=None, logprobs=None) if candidate.tokens else candidate
+    if not (candidate.tokens or candidate.recorded_logprobs):
+        return candidate
+    return replace(candidate, tokens=None, logprobs=None, confidences=None, recorded_logprobs=None)

@@ -186,6 +186,7 @@ class RecordedRuns:
             self.writer or (earlier.model if earlier else self.generations.writer),
             before.get("temperature", RunContext.temperature),
             rewarded="scores" in self.generations.brought,
+            recorded="token_logprobs" in self.generations.brought,
         )
         untold = kinds == {"none"} and not (earlier or self.items or "answer_format" in self.given)
         return Run(

@@ -57,7 +57,7 @@ class Picker:
             return 2 + size / 2 + (size / 30) ** 3
         if self.matrix is not None:
             return 0.5 + (size / 50) ** 2
-        if self.method.needs and "probabilities" not in self.method.needs:
+        if self.method.needs and {"probabilities", "confidences"}.isdisjoint(self.method.needs):
             return 1 + size / 20
         length = sum(len(candidate.text) for candidate in self.pool.candidates) / len(self.pool)
         return 1 + size * (0.1 + length / CHARACTERS_A_UNIT)  # it goes through each text again

@@ -11,7 +11,7 @@ from typing import Any
 
 from lsc_eval.core.exact_json import encodable
 from lsc_eval.core.messages import Message, ToolCall, content_text
-from lsc_eval.core.values import Candidate
+from lsc_eval.core.values import LIKELIEST, Candidate
 
 Json = Mapping[str, Any]
 
@@ -85,6 +85,7 @@ def _candidate(choice: Json) -> Candidate:
         logprobs=tuple(logprob for _, logprob in logprobs),
         probabilities="raw",
         token_count=len(logprobs),
+        confidences=_confidences(choice["logprobs"]),
     )
 
 
@@ -94,6 +95,21 @@ def _logprobs(given: Json) -> tuple[tuple[str, float], ...]:
     pairs += zip(given.get("tokens") or (), given.get("token_logprobs") or (), strict=False)
     kept = tuple((token, float(value)) for token, value in pairs if token and value is not None)
     return () if any(math.isnan(logprob) for _, logprob in kept) else kept
+
+
+def _confidences(given: Json) -> tuple[float, ...] | None:
+    """A few places may list fewer tokens, where two have one text. -9999 stands for no chance."""
+    items = given.get("content") or given.get("refusal") or ()
+    places = [[top.get("logprob") for top in item.get("top_logprobs") or ()] for item in items]
+    places += [list(tops.values()) for tops in given.get("top_logprobs") or () if tops]
+    if max(map(len, places), default=0) < LIKELIEST:
+        return None
+    if not all(isinstance(value, int | float) for own in places for value in own):
+        return None
+    likeliest = [sorted(own)[-LIKELIEST:] for own in places if own]
+    if not all(value > -9999 for own in likeliest for value in own):
+        return None
+    return tuple(round(-sum(own) / len(own), 3) for own in likeliest)
 
 
 def _with_usage(found: list[Candidate], usage: Json) -> list[Candidate]:

@@ -56,8 +56,9 @@ class Generations:
     """A file, or rows in memory, read once and checked. It can be gone through many times.
 
     `overruling` are keys that take the place of each row's own. `limit` applies to each run.
-    `brought` says which of `reference`, `correct`, `labels` and `scores` any row has. `counts`
-    has each run's questions, and `sizes` its responses, of which a long one counts as several.
+    `brought` says which of `reference`, `correct`, `labels`, `scores` and `token_logprobs` any
+    row has. `counts` has each run's questions, and `sizes` its responses, of which a long one
+    counts as several.
     """
 
     def __init__(
@@ -216,3 +217,5 @@ def _brought(found: _Checked) -> Iterator[str]:
         yield "labels"
     if any(reward is not None for reward in found.fields.get("reward", ())):
         yield "scores"
+    if any(found.fields.get("recorded_logprobs", ())):
+        yield "token_logprobs"

@@ -94,6 +94,14 @@ def _grade(value: Any) -> Any:
     )
 
 
+def _logprobs(value: Any) -> Any:
+    """Servers write null for a first token that has none."""
+    entries = _entries(value)
+    if not isinstance(entries, list):
+        return entries
+    return [entry for entry in entries if entry is not None] or None
+
+
 Blank = BeforeValidator(_scalar)
 Texts = Annotated[list[str], BeforeValidator(_listed)]
 Entries = BeforeValidator(_entries)
@@ -101,6 +109,8 @@ Flags = Annotated[list[Annotated[bool | None, BeforeValidator(_grade)]], Entries
 Names = Annotated[list[Annotated[str | None, Blank]], Entries]
 OrMessage = WrapValidator(lambda value, text: value if type(value) is Message else text(value))
 Reward = Annotated[FiniteFloat | None, BeforeValidator(_with_a_point)]
+Logprob = Annotated[FiniteFloat, Field(le=1e-3)]  # rounding can lift a certain token above 0
+Logprobs = Annotated[tuple[Logprob, ...] | None, BeforeValidator(_logprobs)]
 
 
 def with_json_as_text(row: dict[str, Any], defaults: AnswerOptions) -> dict[str, Any]:
@@ -218,6 +228,7 @@ _FIELDS = {  # for each key of a `ResponseLine`, if a candidate has one
     "paths": "path",
     "languages": "language",
     "judge_answers": "judge_answer",
+    "token_logprobs": "recorded_logprobs",
 }
 
 
@@ -239,6 +250,7 @@ class ResponseLine(_Line):
     paths: Names = Field(default_factory=list)
     languages: Annotated[list[Language | None], Entries] = Field(default_factory=list)
     judge_answers: list[str | None] = Field(default_factory=list)
+    token_logprobs: Annotated[list[Logprobs], Entries] = Field(default_factory=list)
 
     def candidate_fields(self, where: str) -> CandidateFields:
         count = len(self.responses)

@@ -24,6 +24,7 @@ PLURALS = {
     "score": "scores",
     "label": "labels",
     "finish_reason": "finish_reasons",
+    "token_logprobs": "token_logprobs",
 }
 """A sample's keys, and those of the lists that they go into."""
 _Checked = tuple[str, dict[str, Any], dict[str, Any]]  # where, its question's values, its own

@@ -11,6 +11,7 @@ from lsc_eval.core.requests import Probe
 from lsc_eval.core.tally import Tally
 from lsc_eval.core.values import Prompt, fingerprint
 from lsc_eval.needs.need import RunContext
+from lsc_eval.needs.probabilities import lacks
 from lsc_eval.selectors import Pool
 from lsc_eval.store.database import Store
 from lsc_eval.store.embedding_cache import embedded, read
@@ -99,7 +100,9 @@ class EncoderPass:
             lacking = any(c.logprobs is None and not c.failed for p in pools for c in p.candidates)
             rescoring, started = wanted.rescoring if lacking else [], time.perf_counter()
             if wanted.probes or rescoring:
-                pools = self._read(wanted, pools, bool(rescoring))
+                probes = list({probe.key: probe for probe in wanted.probes.values()}.values())
+                temperature = self.run.temperature if rescoring else None
+                pools = self._read(wanted.encoder, pools, probes, temperature)
                 tally.take_counts(wanted.encoder)
                 charge({*wanted.probes, *rescoring}, started)
         for own in self._embedders.values():
@@ -108,19 +111,31 @@ class EncoderPass:
             charge(own.labels, started)
         return pools
 
-    def _read(self, wanted: _OfEncoder, pools: list[Pool], rescore: bool) -> list[Pool]:
-        encoder, live = wanted.encoder, self.is_live(wanted.encoder.name, pools[0])
+    def with_certainty(self, encoder: Encoder, pools: list[Pool]) -> list[Pool]:
+        """The sampling model reads only the questions whose samples came without it."""
+        sampled = id(encoder) == id(self.generator)
+        unread = [n for n, pool in enumerate(pools) if not sampled or lacks(pool, "self_certainty")]
+        found = self._read(encoder, [pools[n] for n in unread], certainty=True) if unread else []
+        by_number = dict(zip(unread, found, strict=True))
+        return [by_number.get(number, pool) for number, pool in enumerate(pools)]
+
+    def _read(
+        self,
+        encoder: Encoder,
+        pools: list[Pool],
+        probes: Sequence[Probe] = (),
+        temperature: float | None = None,
+        certainty: bool = False,
+    ) -> list[Pool]:
+        live = self.is_live(encoder.name, pools[0])
         responses = [
             (p.prompts[i] if live else Prompt.user(p.question.text, p.question.history), candidate)
             for p in pools
             for i, candidate in enumerate(p.candidates)
         ]
         own_tokens = live and id(encoder) == id(self.generator)
-        temperature = self.run.temperature if rescore else None
-        probes = list({probe.key: probe for probe in wanted.probes.values()}.values())
-        found = iter(
-            read(encoder, self.store(), responses, probes, temperature, own_tokens, self.progress)
-        )
+        how = own_tokens, self.progress, certainty
+        found = iter(read(encoder, self.store(), responses, probes, temperature, *how))
         return [replace(pool, candidates=list(islice(found, len(pool)))) for pool in pools]
 
     def _embed(self, wanted: _OfEmbedder, pools: list[Pool]) -> list[Pool]:

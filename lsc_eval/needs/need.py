@@ -15,8 +15,9 @@ class RunContext:
     """What is known of a run's responses before any is read. It holds no reference.
 
     `kinds` holds each `Question.kind` among the questions. The `writer` wrote the responses, at
-    this `temperature`. `sampled` says that it is the run's own generator, and `rewarded` that the
-    responses come with rewards. `options` are there for needs of the user's own.
+    this `temperature`. `sampled` says that it is the run's own generator, `rewarded` that the
+    responses come with rewards, and `recorded` with log-probabilities. `options` are there for
+    needs of the user's own.
     """
 
     kinds: frozenset[str] = frozenset({"number"})
@@ -25,6 +26,7 @@ class RunContext:
     sampled: bool = False
     rewarded: bool = False
     options: SimpleNamespace = field(default_factory=SimpleNamespace)
+    recorded: bool = False
 
     @property
     def long_answers(self) -> bool:

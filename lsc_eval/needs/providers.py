@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from lsc_eval.backends import entailment
 from lsc_eval.backends.models import Models
 from lsc_eval.backends.sentence_encoder import DEFAULT_ENCODER, sentence_encoder
 from lsc_eval.core.errors import Unavailable, unknown
-from lsc_eval.core.protocols import Encoder, Executor
+from lsc_eval.core.protocols import Confiding, Encoder, Executor
 from lsc_eval.inputs.option_groups import SelectionOptions
 from lsc_eval.needs.embeddings import FIXED_PROBES, Embeddings
 from lsc_eval.needs.encoder_pass import EncoderPass
@@ -25,7 +25,7 @@ from lsc_eval.needs.grouping import (
 from lsc_eval.needs.judged_groups import JudgedGroups, Sorter
 from lsc_eval.needs.need import Need, RunContext
 from lsc_eval.needs.outputs import Outputs
-from lsc_eval.needs.probabilities import Probabilities
+from lsc_eval.needs.probabilities import Probabilities, as_recorded
 from lsc_eval.needs.rewards import Rewards
 from lsc_eval.needs.sentence_models import SentenceModels
 from lsc_eval.needs.usc_reply import UscReply
@@ -80,6 +80,10 @@ class Providers:
                 return Outputs(method, run, self.open_executor())
             case "embeddings":
                 return self._embeddings(method, run)
+            case "confidences":
+                return self._certainty(method, run, "confidences")
+            case "probabilities" if method.parameters.get("signal") == "self_certainty":
+                return self._certainty(method, run, "self_certainty")
             case "probabilities":
                 return self._probabilities(method, run)
             case "entailment":
@@ -134,6 +138,10 @@ class Providers:
 
     def _probabilities(self, method: Method, run: RunContext) -> Probabilities:
         need = Probabilities(method, run)
+        # A file's log-probabilities come without the tokens, which other selectors need too.
+        if run.recorded and method.spec.name == "weighted_sc" and not method.spec.encoder:
+            need.fill = as_recorded
+            return need
         if run.sampled and self.models.samples_locally:  # a server may withhold them
             return need
         if encoder := self._encoder(method):
@@ -142,6 +150,25 @@ class Providers:
             need.description |= {} if run.sampled else {"encoder": encoder.name}
         elif not run.sampled:
             raise Unavailable(f"no local model gives token probabilities. {NAME_A_MODEL}")
+        return need
+
+    def _certainty(self, method: Method, run: RunContext, field: str) -> Probabilities:
+        """The sampling model's own, if it can give it and the selector names no other."""
+        need, writer = Probabilities(method, run), self.encoder_pass.generator
+        need.field = field
+        if isinstance(writer, Encoder) and not method.spec.encoder:
+            need.fill, need.loads_model = partial(self.encoder_pass.with_certainty, writer), True
+            return need
+        asks = field == "confidences" and not method.spec.encoder
+        chat = getattr(run.options, "chat", None) is not False
+        if asks and isinstance(writer, Confiding) and writer.ask_for_confidences(chat):
+            return need
+        if (encoder := self._encoder(method)) is None:
+            lack = "the 20 likeliest tokens (top_logprobs)" if asks else "the whole distribution"
+            source = "the back end does not give" if run.sampled else "no local model gives"
+            raise Unavailable(f"{source} {lack} at each token. {NAME_A_MODEL}")
+        need.fill, need.loads_model = partial(self.encoder_pass.with_certainty, encoder), True
+        need.description["encoder"] = encoder.name
         return need
 
     def _embeddings(self, method: Method, run: RunContext) -> Embeddings:

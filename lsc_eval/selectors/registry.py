@@ -27,7 +27,7 @@ REFERENCE_ROWS = ("random", "oracle")
 THE_REST = "*"  # in a set: each selector that is `in_all`, unless the set names it
 NEEDS = (
     *("answers", "classes", "probabilities", "embeddings", "entailment", "outputs", "generator"),
-    *("rewards", "records", "agreement", "groups"),
+    *("rewards", "records", "agreement", "groups", "confidences"),
 )
 
 

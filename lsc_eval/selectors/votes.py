@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Literal
 
 import numpy as np
 
@@ -47,23 +46,6 @@ def sc_among(pool: Pool, subset: Sequence[int]) -> int:
     winner = max(votes, key=votes.__getitem__)
     first = subset[ballots.index(winner)]
     return first if pool.candidates[first].text.strip() else subset[sc(pool.only(subset)).index]
-
-
-@selector("votes on answers, with more weight for responses that the model found likely")
-@needs("answers", "probabilities")
-def weighted_sc(
-    pool: Pool,
-    weighting: Literal["softmax", "borda"] = "softmax",
-    temperature: float = 0.5,
-    power: float = 1.0,
-) -> Selection:
-    """Votes weighted by the mean token log-probability: through a softmax (CISC,
-    arXiv 2502.06233), or by its rank (arXiv 2502.18581)."""
-    certainty = np.array([np.mean(c.logprobs) if c.logprobs else -1e9 for c in pool.candidates])
-    if weighting == "borda":
-        above = (certainty[None] > certainty[:, None]).sum(1)
-        return vote(pool, pool.classes, (len(pool) - above) ** float(power))
-    return vote(pool, pool.classes, np.exp((certainty - certainty.max()) / temperature))
 
 
 @selector(

@@ -26,9 +26,12 @@ SAMPLE_FIELDS: dict[str, type | UnionType] = {
     "prompt_tokens": int | None,
     "finish_reason": str | None,
     "usage_details": str | None,
+    "confidences": list | None,
+    "self_certainty": float | None,
 }
 ADDED_LATER: dict[str, Any] = {"hidden_tokens": 0, "omitted": []}
 ADDED_LATER |= dict.fromkeys(("prompt_tokens", "finish_reason", "usage_details", "message"))
+ADDED_LATER |= dict.fromkeys(("confidences", "self_certainty"))
 
 
 def sample_json(sample: Candidate) -> str:
@@ -56,7 +59,7 @@ def candidate(content: bytes | str) -> Candidate:
     }  # later ones may be more
     if not all(isinstance(fields[name], kind) for name, kind in SAMPLE_FIELDS.items()):
         raise TypeError("a field of another type")
-    if math.isnan(sum(fields["logprobs"] or ()) + sum(fields["tokens"] or ())):
+    if math.isnan(sum(sum(fields[name] or ()) for name in ("logprobs", "tokens", "confidences"))):
         raise ValueError("not numbers")
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Candidate(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,6 +14,8 @@ from lsc_eval.core.protocols import Embedder, Encoder, Outputs, Pair, PairModel,
 from lsc_eval.core.requests import Passage, Probe
 from lsc_eval.core.values import Array, Candidate, Prompt, digest
 from lsc_eval.store.database import Store
+
+CERTAINTY = "certainty"
 
 
 def embedded(embedder: Embedder, store: Store, pairs: Sequence[Pair], bar: bool) -> list[Array]:
@@ -57,26 +60,31 @@ def read(
     temperature: float | None = None,
     own_tokens: bool = False,
     progress: bool = False,
+    certainty: bool = False,
 ) -> list[Candidate]:
     """The candidates with the probes' embeddings and, given a temperature, with logprobs.
+    With `certainty` they get that, and keep their own logprobs.
 
     Each prompt is read once for all its responses, and equal responses are read once.
     """
     scores = [] if temperature is None else [f"logprobs at {float(temperature)}"]
-    wanted = [probe.key for probe in probes] + scores
+    wanted = [probe.key for probe in probes] + scores + [CERTAINTY] * certainty
     by_prompt = defaultdict(list)
     for index, (prompt, _) in enumerate(responses):
         by_prompt[prompt].append(index)
 
+    prompt_keys = {prompt: encoder.key(prompt) for prompt in by_prompt}
     keys, tokens, absent = {}, dict[int, tuple[int, ...]](), set[str]()
     passages, owners = list[Passage](), list[list[int]]()
     for prompt, indices in by_prompt.items():
-        prompt_key, unread = encoder.key(prompt), {}
+        prompt_key, unread = prompt_keys[prompt], {}
         found = encoder.tokens(prompt, [responses[i][1] for i in indices], own_tokens)
         tokens |= dict(zip(indices, found, strict=True))
         for index in indices:
             keys[index] = {what: reading_key(prompt_key, tokens[index], what) for what in wanted}
-            lengths = dict.fromkeys(scores, len(tokens[index]))
+            lengths = dict.fromkeys(scores, len(tokens[index])) | {
+                CERTAINTY: 2 * len(tokens[index])
+            }
             held = {w: store.vector(key, lengths.get(w)) for w, key in keys[index].items()}
             if lacking := [what for what, vector in held.items() if vector is None]:
                 unread[tokens[index]] = index
@@ -86,17 +94,22 @@ def read(
             owners.append(list(unread.values()))
 
     needed = [probe for probe in probes if probe.key in absent]
-    rescore = temperature if absent.intersection(scores) else None
+    rescore = (temperature or 0) if absent.intersection([*scores, CERTAINTY]) else None
     events = encoder.read(passages, needed, rescore) if passages else ()
     total = sum(map(len, owners))
     for event in tqdm(events, "Reading", total, unit="response", delay=2, disable=not progress):
-        own = keys[owners[event.job][event.number]]
-        vectors = {
-            **event.embeddings,
-            **dict.fromkeys(scores * (rescore is not None), event.logprobs),
-        }
+        index = owners[event.job][event.number]
+        prompt_key = prompt_keys[passages[event.job].prompt]
+        vectors: dict[str, Any] = dict(event.embeddings)
+        if rescore is not None:
+            vectors |= dict.fromkeys(scores, event.logprobs)
+            if len(event.certainty) == len(tokens[index]):  # a user's own encoder may give none
+                vectors[CERTAINTY] = event.certainty
         store.add_readings(
-            {own[w]: np.asarray(v, np.float32).tobytes() for w, v in vectors.items()},
+            {
+                reading_key(prompt_key, tokens[index], w): np.asarray(v, np.float32).tobytes()
+                for w, v in vectors.items()
+            },
             encoder.name,
         )
 
@@ -105,6 +118,8 @@ def read(
         stored = {
             w: np.frombuffer(store.reading(k) or b"", np.float32) for w, k in keys[index].items()
         }
+        if certainty:
+            candidate = candidate.with_certainty(stored.pop(CERTAINTY).reshape(-1, 2).tolist())
         if scores:
             logprobs = tuple(stored.pop(scores[0]).tolist())
             candidate = replace(

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import plain_reading
 import pytest
 import torch
 from support import ARCHITECTURES, local_model
@@ -57,6 +58,10 @@ def check_against_full_pass(model, prompt, candidate, settings, probes, toleranc
     inputs = torch.cat([inputs, torch.tensor(probes[0].vectors)])[None]
     logits = model.model(inputs_embeds=inputs).logits[0, len(context) - 1 : -8]
     states = model.model.base_model(inputs_embeds=inputs)[0][0]
+    if candidate.probabilities == "sampled" and tokens:
+        confidences, self_certainty = plain_reading.certainty_of(logits).T
+        np.testing.assert_allclose(candidate.confidences, confidences, atol=tolerance)
+        assert candidate.self_certainty == pytest.approx(self_certainty.mean(), abs=tolerance)
     if settings.greedy:
         assert logits.argmax(-1).tolist() == tokens
     elif settings.top_p < 1:

@@ -11,6 +11,7 @@ from lsc_eval.backends.local import flex
 from lsc_eval.backends.local.model import LocalModel
 from lsc_eval.backends.local.plain import PlainEngine
 from lsc_eval.core.requests import Job, Passage, Settings
+from lsc_eval.core.values import Prompt
 
 
 def by_blocks(query, keys, values, block_mask, scale, kernel_options):
@@ -26,6 +27,7 @@ def by_blocks(query, keys, values, block_mask, scale, kernel_options):
 def test_attending_in_place_matches_a_full_forward_pass(kind, monkeypatch):
     monkeypatch.setattr(flex, "kernel", lambda: by_blocks)
     monkeypatch.setattr(flex, "SMALLEST", 16)
+    monkeypatch.setattr(flex, "THIN", 16)
     model = local_model(kind)
     model.engine.prepare(cache_bytes=2**20, flex=True)
     assert isinstance(model.engine.runner, flex.FlexRunner)
@@ -50,6 +52,33 @@ def test_without_a_compiler_the_engine_still_runs(monkeypatch, caplog):
     model = local_model()
     model.engine.prepare(cache_bytes=2**18, flex=True)
     assert generate(model, [Job(PROMPTS[2], Settings(max_tokens=2))])[0, 0].tokens
+    assert "Each step will copy the cache" in caplog.text
+
+
+def test_a_few_rows_take_the_kernel_that_splits_their_keys(monkeypatch):
+    """torch has it for fewer than 128 queries."""
+    model, queries = local_model(), []
+    noting = lambda query, *rest, **named: (  # noqa: E731
+        queries.append(query.shape[2]) or by_blocks(query, *rest, **named)
+    )
+    monkeypatch.setattr(flex, "kernel", lambda: noting)
+    model.engine.prepare(cache_bytes=2**20, flex=True)
+    checked = set(queries)
+    queries.clear()
+    generate(model, [Job(Prompt(text="word " * 400), Settings(max_tokens=2), 0, tuple(range(13)))])
+    assert queries[-1] < 128 < queries[0] and set(queries) <= checked
+
+
+def test_a_prefill_that_does_not_compile_is_found_at_the_start(monkeypatch, caplog):
+    def narrow_only(*arguments, kernel_options, **named):
+        if kernel_options["BLOCK_M"] == flex.WIDE_TILE:
+            raise RuntimeError("out of resource: shared memory")
+        return by_blocks(*arguments, kernel_options=kernel_options, **named)
+
+    monkeypatch.setattr(flex, "kernel", lambda: narrow_only)
+    model = local_model()
+    model.engine.prepare(cache_bytes=2**20, flex=True)
+    assert generate(model, [Job(Prompt(text="word " * 400), Settings(max_tokens=2))])[0, 0].tokens
     assert "Each step will copy the cache" in caplog.text
 
 

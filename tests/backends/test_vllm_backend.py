@@ -117,6 +117,7 @@ def test_every_probe_and_the_probabilities_match_our_own_engine_even_when_cached
         for event in events:
             other = wanted[event.job, event.number]
             assert event.logprobs == pytest.approx(other.logprobs, abs=1e-3)
+            np.testing.assert_allclose(event.certainty, other.certainty, atol=1e-3)
             for key, vector in other.embeddings.items():
                 np.testing.assert_allclose(event.embeddings[key], vector, atol=1e-4)
 
@@ -410,7 +411,7 @@ def test_a_server_without_tokens_or_without_the_route(folder):
     with served(FakeEngine(folder), None) as arguments:
         with pytest.raises(Unavailable, match="LSC_EVAL_SUMMARY_TOKENS"):
             open_server(arguments).summary_tokens(None, False)
-        assert Consensus("m", base_url=arguments["base_url"]).method == "lsc_phrase"
+        assert Consensus("m", base_url=arguments["base_url"]).method == "auto"
     with serve(lambda body: "four") as (url, _):
         server = open_server({"base_url": url, "model": "m"})
         assert not isinstance(server, Encoder)

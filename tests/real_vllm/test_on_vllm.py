@@ -30,6 +30,7 @@ from lsc_eval.harness.model import VllmLM
 from lsc_eval.harness.open_models import open_server, open_weights
 from lsc_eval.needs.embeddings import FIXED_PROBES
 from lsc_eval.store.database import Store
+from lsc_eval.store.embedding_cache import read
 
 pytestmark = pytest.mark.skipif(not find_spec("vllm"), reason="run `make test-vllm`")
 
@@ -156,6 +157,18 @@ class TestOurEngine:
         prompt = model.codec.encode_prompt(PROMPTS[0])
         wanted = plain_reading.logprobs(plain, prompt, one.tokens, 0.8)
         assert one.logprobs == pytest.approx(wanted, abs=0.02)
+
+    def test_certainty_is_that_of_transformers(self, plain):
+        model, asking = VllmLM(**OURS).generator, {"max_tokens": 24, "answer_format": "number"}
+        found = Consensus(model, "deepconf").ask(PROMPTS[0].messages, 3, **asking)
+        assert len(found.scores) == 3
+        job = Job(PROMPTS[0], Settings(0.7, 0.9, max_tokens=40), 1, (0, 1))
+        samples = [(job.prompt, event.candidate) for event in model.generate(deque([(0, job)]))]
+        for one in read(model, Store(None), samples, own_tokens=True, certainty=True):
+            prompt = model.codec.encode_prompt(job.prompt)
+            confidences, self_certainty = plain_reading.certainty(plain, prompt, one.tokens).T
+            assert one.confidences == pytest.approx(confidences, abs=0.02)
+            assert one.self_certainty == pytest.approx(self_certainty.mean(), abs=0.02)
 
     def test_the_batch_is_that_of_vllms_own_class(self):
         from vllm import EngineArgs

@@ -15,7 +15,7 @@ from support import ROOT, cli, read_lines, write_lines
 import lsc_eval
 from lsc_eval import InputError
 from lsc_eval.core.values import Candidate, Question
-from lsc_eval.selectors import Pool, rules, usc, votes, wucs
+from lsc_eval.selectors import Pool, certainty, rules, usc, votes, wucs
 from lsc_eval.selectors.fields import voters_in
 from lsc_eval.selectors.meaning_classes import fit_threshold, meaning_classes
 from lsc_eval.selectors.registry import declared, resolve
@@ -56,11 +56,42 @@ def test_ucs_by_hand():
     )
 
 
+def confident(*confidences):
+    return Candidate("x", confidences=confidences)
+
+
+@pytest.mark.parametrize(
+    ("over", "window", "score"),
+    # Windows of two: 1.5, 2.5, ... 20.5, then 14. The lowest tenth of those 21 is two of them.
+    [("lowest", 2, 1.5), ("lowest_tenth", 2, 2), ("tail", 2, 14), ("mean", 2, 238 / 22)]
+    + [(over, 2048, 238 / 22) for over in ("lowest", "lowest_tenth", "tail")],
+)
+def test_deepconfs_scores_by_hand(over, window, score):
+    given = pool([confident(*range(1, 22), 7), confident(10)], [0, 1])
+    found = certainty.deepconf(given, over, window, keep=1)
+    assert found.scores == pytest.approx([score / (score + 10), 10 / (score + 10)])
+
+
+def test_deepconf_drops_the_least_sure_of_the_responses_that_answer():
+    given = pool(list(map(confident, (4, 5, 6, 10, 15))), [0, 0, 0, 3, None])
+    expected = {1: (0, 15 / 40), 0.9: (1, 11 / 36), 0.5: (3, 10 / 31), 0.1: (3, 10 / 25)}
+    for keep, (index, confidence) in expected.items():
+        found = certainty.deepconf(given, keep=keep)
+        assert (found.index, found.confidence) == (index, pytest.approx(confidence))
+    assert certainty.deepconf(pool([Candidate("")] * 2)).confidence == 0
+
+
+def test_a_vote_by_self_certainty_by_hand():
+    given = pool([Candidate("x", self_certainty=own) for own in (9, 8, 12)], [0, 0, 2])
+    found = certainty.weighted_sc(given, "borda", power=2, signal="self_certainty")
+    assert (found.index, found.confidence) == (2, pytest.approx(9 / 14))
+
+
 def test_weighted_votes_by_hand():
     given = pool([weighted([1], [p]) for p in (0.1, 0.2, 0.8)], [0, 0, 2])
-    assert votes.weighted_sc(given, temperature=1).confidence == pytest.approx(0.8 / 1.1)
-    assert votes.weighted_sc(given, "borda", power=2).confidence == pytest.approx(9 / 14)
-    assert votes.weighted_sc(given, "borda").index == 0  # 1 + 2 ties with 3
+    assert certainty.weighted_sc(given, temperature=1).confidence == pytest.approx(0.8 / 1.1)
+    assert certainty.weighted_sc(given, "borda", power=2).confidence == pytest.approx(9 / 14)
+    assert certainty.weighted_sc(given, "borda").index == 0  # 1 + 2 ties with 3
 
 
 def test_without_any_answer_a_vote_still_prefers_a_response_that_says_something():
@@ -238,6 +269,7 @@ def test_a_fitted_threshold_recovers_classes_at_any_scale(scale):
         ({"name": "lsc", "similarity": "eos"}, "another method"),
         ({"name": "lsc", "temprature": 1}, "'temperature'"),
         ({"name": "weighted_sc", "weighting": "x"}, "borda"),
+        ({"name": "deepconf", "keep": 90}, "less than or equal to 1"),
         ({"name": "lsc", "temperature": 0}, "above 0"),
         ("no.such.module", "Cannot import"),
     ],

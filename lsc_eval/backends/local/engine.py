@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lsc_eval.backends.local import packing
 from lsc_eval.backends.local.network import Network, Unsupported, pool_states
-from lsc_eval.backends.local.next_token import draw, score_tokens
+from lsc_eval.backends.local.next_token import certainty, draw, score_tokens
 from lsc_eval.backends.local.pages import PAGE, pages_for
 from lsc_eval.backends.local.prefixes import unread_pieces
 from lsc_eval.backends.local.rows import BatchRow, find_twins
@@ -60,7 +60,7 @@ class BaseEngine:
         self, families: Iterable[list[BatchRow]], suffixes: Sequence[Suffix], rescore: bool = False
     ) -> Iterator[Sampled | Embedded]:
         """Finish the rows and embed them. Rows that come finished are only read, and with
-        `rescore` their `logprobs` are filled in at their settings' temperature.
+        `rescore` they get `certainty`, and `logprobs` at their settings' temperature.
 
         An empty family means that none is waiting now, though one may after the next event.
         """
@@ -80,6 +80,8 @@ class BaseEngine:
         raise NotImplementedError
 
     def advance(self, rows: Sequence[BatchRow], logits: Tensor) -> None:
+        for row, own in zip(rows, certainty(logits), strict=True):  # before any token is banned
+            row.certainty.append(own)
         if self.banned:
             logits[:, self.banned] = -torch.inf
         by_settings = defaultdict(list)
@@ -113,9 +115,12 @@ class Engine(BaseEngine):
         if self.network.device.type == "cuda" if flex is None else flex:
             from lsc_eval.backends.local.flex import FlexRunner
 
-            log.info("Compiling the attention kernel.")
+            log.info("Compiling the attention kernels.")
             try:
-                self.runner = _checked(FlexRunner(self.network, pages))
+                in_place = FlexRunner(self.network, pages)
+                for _ in in_place.each_kernel(self.max_rows):
+                    _checked(in_place)
+                self.runner = in_place
             except Unsupported as failure:
                 log.warning("Each step will copy the cache: FlexAttention met %s.", failure)
         self.runner.packed, self.runner.cache.dtype = packed, torch.bfloat16 if int8 else None
@@ -248,20 +253,22 @@ class Engine(BaseEngine):
         pieces = list(unread_pieces(behind, table))
         inputs = self.network.embed([token for piece in pieces for token in piece.tokens])
         targets = [token for p in pieces for token in [*p.following, 0][: len(p.tokens)]]
-        states, logprobs = [], list[float]()
+        states, logprobs, certainties = [], list[float](), list[list[float]]()
         for chunk, logits in self.runner.in_chunks([p.span for p in pieces], inputs, rescore):
             states.append(chunk)
             if rescore:
                 wanted = targets[len(logprobs) : len(logprobs) + len(chunk)]
                 logprobs += score_tokens(logits, wanted, rows[0].settings.temperature)
+                certainties += certainty(logits)
         all_states, end = torch.cat(states), 0
         for row in behind if rescore else ():
-            row.logprobs = []
+            row.logprobs, row.certainty = [], []
         for piece in pieces:
             start, end = end, end + len(piece.tokens)
             for row in piece.rows:
                 self._states[row] = all_states[end - 1].clone()
                 row.logprobs += logprobs[start : start + len(piece.following)]
+                row.certainty += certainties[start : start + len(piece.following)]
 
     def _embed(
         self, rows: list[BatchRow], suffixes: Sequence[Suffix], rescore: bool
@@ -280,6 +287,7 @@ class Engine(BaseEngine):
                 row.number,
                 {key: matrix[i] for key, matrix in vectors.items()},
                 row.logprobs,
+                certainty=row.certainty,
             )
             for i, row in enumerate(rows)
         ]

@@ -5,7 +5,7 @@ packed into tiles, and each tile lists the pages that any of its queries may see
 question are neighbours, so a tile reads their prompt once for all of them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -20,12 +20,22 @@ from lsc_eval.backends.local.runner import Runner
 
 SMALLEST = 256  # tokens. A pass is padded to this times a power of 8, so few kernels are compiled
 NARROW_TILE, WIDE_TILE = 16, 64  # queries, for passes of the smallest size and for larger ones
+# Queries. Under 128, torch splits each tile's keys among many thread blocks. Without that, a few
+# long rows would leave most of a GPU idle.
+THIN = 7 * NARROW_TILE
 NO_WINDOW = 2**30
 
 
 @cache
 def kernel() -> Any:
     return torch.compile(flex_attention, dynamic=False)
+
+
+def padded_size(tokens: int) -> int:
+    size = SMALLEST
+    while size < tokens:
+        size *= 8
+    return size
 
 
 class FlatCache:
@@ -54,16 +64,25 @@ class FlatCache:
 
 
 class Tiling:
-    """One pass's block mask. A token has `repeats` queries for each key head, side by side."""
+    """One pass's block mask. A token has `repeats` queries for each key head, side by side.
+
+    The pass is padded as if it had at `least` so many tokens.
+    """
 
     def __init__(
-        self, spans: Sequence[Span], table: PageTable, repeats: int, window: int, device: Any
+        self,
+        spans: Sequence[Span],
+        table: PageTable,
+        least: int,
+        repeats: int,
+        window: int,
+        device: Any,
     ) -> None:
         counts = np.array([len(span.slots) for span in spans])
-        self.size, self.repeats = SMALLEST, repeats
-        while self.size < counts.sum():
-            self.size *= 8
-        self.tile = NARROW_TILE if self.size == SMALLEST else WIDE_TILE
+        tokens = max(least, int(counts.sum()))
+        queries = THIN if tokens * repeats <= THIN else padded_size(tokens) * repeats
+        self.queries, self.repeats = queries, repeats
+        self.tile = NARROW_TILE if queries <= max(THIN, SMALLEST * repeats) else WIDE_TILE
 
         def sent(values: Any, length: int | None = None, fill: int = 0) -> Tensor:
             array = np.asarray(values, dtype=np.int64)
@@ -73,13 +92,12 @@ class Tiling:
         self.slots = sent([slot for span in spans for slot in span.slots])
         positions = np.concatenate([span.start + np.arange(len(span.slots)) for span in spans])
         owners = np.repeat(np.arange(len(spans)), counts)
-        queries = self.size * repeats
         owner = sent(owners.repeat(repeats), queries)
         at = sent(positions.repeat(repeats), queries, fill=-1)  # padding comes before every key
         oldest = at - window
         first, filled = (sent(c, table.capacity) for c in (table.first_position, table.filled))
         pages = [np.array(span.pages) for span in spans]
-        holds = torch.zeros(self.size, table.capacity, dtype=torch.bool, device=device)
+        holds = torch.zeros(queries // repeats, table.capacity, dtype=torch.bool, device=device)
         holders = np.repeat(np.arange(len(spans)), list(map(len, pages)))
         holds[sent(holders), sent(np.concatenate(pages))] = True
 
@@ -125,17 +143,17 @@ class Tiling:
     def attend(self, query: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
         """[query head, token, dim] queries to [token, query head, dim] outputs."""
         (_, count, dim), heads = query.shape, keys.shape[1]
-        packed = keys.new_zeros(heads, self.size, self.repeats, dim)
-        packed[:, :count] = query.unflatten(0, (heads, self.repeats)).transpose(1, 2)
+        packed, used = keys.new_zeros(1, heads, self.queries, dim), count * self.repeats
+        packed[0, :, :used] = query.unflatten(0, (heads, -1)).transpose(1, 2).flatten(1, 2)
         output = kernel()(
-            packed.view(1, heads, -1, dim),
+            packed,
             keys,
             values,
             block_mask=self.mask,
             scale=scale,
             kernel_options={"BLOCK_M": self.tile, "BLOCK_N": PAGE, "num_warps": 4},
         )
-        by_token = output[0].unflatten(1, (self.size, self.repeats))[:, :count].transpose(0, 1)
+        by_token = output[0, :, :used].unflatten(1, (count, self.repeats)).transpose(0, 1)
         return by_token.reshape(count, -1, dim)
 
 
@@ -145,6 +163,14 @@ class FlexRunner(Runner):
     def __init__(self, network: Network, pages: int, fused: bool | None = None) -> None:
         super().__init__(network, pages, fused=True)
         self.cache: Any = FlatCache(pages)
+        self._least = 0
+
+    def each_kernel(self, max_rows: int) -> Iterator[None]:
+        """At each turn, a short pass takes another of the kernels that a run can come to need."""
+        while self._least <= padded_size(max(self.chunk, max_rows)):
+            yield
+            self._least = padded_size(self._least + 1)
+        self._least = 0
 
     def attention(self, spans: Sequence[Span]) -> Attend:
         tilings: dict[tuple[int, int, torch.device], Tiling] = {}
@@ -154,7 +180,7 @@ class FlexRunner(Runner):
         ) -> Tensor:
             shape = len(query) // len(key), window or NO_WINDOW, value.device
             if shape not in tilings:
-                tilings[shape] = Tiling(spans, self.table, *shape)
+                tilings[shape] = Tiling(spans, self.table, self._least, *shape)
             keys, values = self.cache.write(layer, key, value, tilings[shape].slots)
             return tilings[shape].attend(query, keys, values, scale)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lsc_eval.core.requests import Settings
-from lsc_eval.core.values import Array
+from lsc_eval.core.values import LIKELIEST, Array
 
 CPU_ROWS = 16  # as many distributions as stay in the processor's cache
 
@@ -40,6 +40,22 @@ def score_tokens(logits: Tensor, tokens: list[int], temperature: float) -> list[
         for rows, wanted in zip(logits.split(step), targets.split(step), strict=True)
     ]
     return torch.cat(scores)[:, 0].tolist()
+
+
+def certainty(logits: Tensor) -> list[list[float]]:
+    """Each row's `Certainty`."""
+    if logits.device.type != "cpu":
+        return certainty_batched(logits).tolist()
+    from lsc_eval.backends.local.kernels.certainty import certainty_of_rows
+
+    rows = logits.detach().float().contiguous().numpy()
+    return certainty_of_rows(rows, min(LIKELIEST, rows.shape[1])).tolist()
+
+
+def certainty_batched(logits: Tensor) -> Tensor:
+    logprobs, size = logits.log_softmax(-1, dtype=torch.float32), logits.shape[-1]
+    likeliest = logprobs.topk(min(LIKELIEST, size), sorted=False).values
+    return -torch.stack([likeliest.mean(-1), logprobs.mean(-1) + np.log(size)], -1)
 
 
 def _top_k(logits: Tensor, count: int) -> Tensor:

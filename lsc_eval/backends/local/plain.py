@@ -9,7 +9,7 @@ import torch
 
 from lsc_eval.backends.local.engine import BaseEngine, Suffix
 from lsc_eval.backends.local.network import pool_states
-from lsc_eval.backends.local.next_token import score_tokens
+from lsc_eval.backends.local.next_token import certainty, score_tokens
 from lsc_eval.backends.local.rows import BatchRow
 from lsc_eval.core.requests import Embedded, Sampled
 
@@ -66,6 +66,7 @@ class PlainEngine(BaseEngine):
             logits = self.network.plain(inputs[None], [tokens], use_cache=False)[1].logits[0]
             logits = logits[len(row.prompt) - 1 : -1]
             row.logprobs = score_tokens(logits, row.tokens, row.settings.temperature)
+            row.certainty = certainty(logits)
         vectors = {}
         for suffix in suffixes:
             started = time.perf_counter()
@@ -73,4 +74,4 @@ class PlainEngine(BaseEngine):
             states = self.network.states(whole, [tokens + suffix.tokens])
             vectors[suffix.key] = pool_states(states[0, -suffix.pooled :]).cpu().numpy()
             self.probe_seconds[suffix.key] += time.perf_counter() - started
-        return Embedded(row.job, row.number, vectors, row.logprobs)
+        return Embedded(row.job, row.number, vectors, row.logprobs, certainty=row.certainty)

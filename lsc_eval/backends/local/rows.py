@@ -22,6 +22,7 @@ class BatchRow:
     asked: Asked = field(default_factory=Asked)
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
+    certainty: list[list[float]] = field(default_factory=list)  # empty under vLLM
     result: Candidate | None = None
     context: Context = field(default_factory=Context)
     _uniforms: Array | None = None
@@ -74,8 +75,9 @@ class BatchRow:
         return without_ending(response, surplus)
 
     def _finish(self, response: Candidate) -> None:
+        del self.certainty[len(self.tokens) :]  # that of EOS, or of a stop string
         self.result = replace(
-            response,
+            response.with_certainty(self.certainty),
             tokens=tuple(self.tokens),
             logprobs=tuple(self.logprobs),
             probabilities="sampled",

@@ -82,6 +82,7 @@ class Dialect:
     refused: frozenset[str] = frozenset()
     top_k_off: int = -1
     token_limit: str = LIMITS[0]
+    top_logprobs: int = field(default=1, compare=False)
     warned: set[str] = field(default_factory=set, compare=False)  # shared by its copies
 
     @property
@@ -120,7 +121,7 @@ class Dialect:
     def _for_sampling(self, job: Job) -> dict[str, Any]:
         settings, prompt = job.settings, job.prompt
         body: dict[str, Any] = {"top_p": settings.top_p, "top_k": settings.top_k or self.top_k_off}
-        body |= {"logprobs": True if prompt.turns else 1, **NEUTRAL}
+        body |= {"logprobs": True if prompt.turns else self.top_logprobs, **NEUTRAL}
         if (count := min(len(job.numbers), self.choices)) > 1:
             body["n"] = count
         if settings.stop and not (prompt.thinking or self.reasons):  # they would cut the reasoning
@@ -129,7 +130,7 @@ class Dialect:
             # `transformers serve` takes these only so, and without them may decode greedily.
             body["generation_config"] = json.dumps({"do_sample": True, "top_k": settings.top_k})
         if prompt.turns:
-            body["top_logprobs"] = 1
+            body["top_logprobs"] = self.top_logprobs
             body["chat_template_kwargs"] = {"enable_thinking": prompt.thinking}
         return body
 

@@ -17,7 +17,7 @@ from lsc_eval.backends.server.failures import Failure, about_prompt
 from lsc_eval.backends.server.replies import read_reply
 from lsc_eval.core.background import start, wait_for
 from lsc_eval.core.requests import Embedded, Job, Probe, Queue, Sampled, Settings, take
-from lsc_eval.core.values import Candidate, Prompt, digest
+from lsc_eval.core.values import LIKELIEST, Candidate, Prompt, digest
 
 SUSPICIOUS = 12  # failed requests in a row, after which the server itself is tried
 LEARNING_TOKENS = 16  # the least that some servers allow
@@ -51,6 +51,7 @@ class Server:
         self.counts = Counter[str]()
         self._shared: Server | None = None
         self._learning = threading.Lock()
+        self._confides: dict[bool, bool] = {}  # by `chat`, and shared by its copies
 
     def for_call(self) -> "Server":
         """What the server refuses this call may be down to its prompt or its settings."""
@@ -75,6 +76,22 @@ class Server:
 
     def with_fields(self, extra_body: str | None) -> Dialect:
         return self.dialect.with_fields(extra_body)
+
+    def ask_for_confidences(self, chat: bool) -> bool:
+        """They make a reply ten times as long. One short request shows whether they come."""
+        if chat not in self._confides:
+            prompt = Prompt.user("Hi") if chat else Prompt(text="Hi")
+            job = Job(prompt, Settings(max_tokens=LEARNING_TOKENS))
+            try:
+                [found] = wait_for(self._ask(job, replace(self.dialect, top_logprobs=LIKELIEST)))
+                self._confides[chat] = found.confidences is not None
+            except Failure as failure:
+                if failure.refusal and not failure.fatal:
+                    self._confides[chat] = False
+        # A server that is down may not be needed: the samples may all be stored.
+        if confides := self._confides.get(chat, True):
+            self.dialect.top_logprobs = LIKELIEST
+        return confides
 
     def key(self, prompt: Prompt) -> str:
         added = filter(None, [prompt.additions])

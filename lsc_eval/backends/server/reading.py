@@ -132,7 +132,8 @@ class ReadingServer(Server):
     def _event(self, job: int, number: int, reply: Mapping[str, Any]) -> Embedded:
         self.counts.update(reply["counts"])
         vectors = {key: np.array(vector, np.float32) for key, vector in reply["embeddings"].items()}
-        return Embedded(job, number, vectors, reply["logprobs"], tuple(reply["tokens"]))
+        tokens, certainty = tuple(reply["tokens"]), reply.get("certainty", ())
+        return Embedded(job, number, vectors, reply["logprobs"], tokens, certainty)
 
     async def _post(self, route: str, prompt: Prompt, **fields: Any) -> Any:
         plain = {"messages": prompt.messages, "text": prompt.text, "thinking": prompt.thinking}

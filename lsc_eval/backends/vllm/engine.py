@@ -35,9 +35,9 @@ class Loaded:
 class Watch:
     """What the workers keep of a request: the positions from `first` on.
 
-    With a `temperature`, that is the log-probability of each following token. Without, it is
-    the mean of the last `pooled` final states. It `brings` vectors for spare ids, which hold in
-    its own steps alone: a server's front ends share the workers, and each checks them.
+    With a `temperature`, that is each following token's log-probability and `Certainty`. Without,
+    it is the mean of the last `pooled` final states. It `brings` vectors for spare ids, which hold
+    in its own steps alone: a server's front ends share the workers, and each checks them.
     """
 
     name: str

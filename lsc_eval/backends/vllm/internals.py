@@ -20,6 +20,7 @@ from uuid import uuid4
 import torch
 from torch import Tensor
 
+from lsc_eval.backends.local.next_token import certainty_batched
 from lsc_eval.backends.vllm.engine import Loaded, Watch
 from lsc_eval.core.errors import InputError, unknown
 from lsc_eval.core.requests import Settings
@@ -244,10 +245,11 @@ class Tap:
         for at in range(0, len(tokens), SCORED_AT_ONCE):
             part = slice(at, at + SCORED_AT_ONCE)
             if (logits := self._compute_logits(states[part])) is None:  # gathered elsewhere
-                scores.append(states.new_full((len(targets[part]),), torch.nan))
+                scores.append(states.new_full((len(targets[part]), 3), torch.nan))
             else:
                 logprobs = (logits.float() / (temperature or 1)).log_softmax(-1)
-                scores.append(logprobs.gather(-1, targets[part])[:, 0])
+                own = logprobs.gather(-1, targets[part])
+                scores.append(torch.cat([own, certainty_batched(logits)], -1))
         return torch.cat(scores)
 
 

@@ -130,7 +130,9 @@ class VllmModel:
             async def read(number: int, tokens: tuple[int, ...]) -> None:
                 found = await self.prober.read(context, tokens, probes, temperature, replica)
                 self.counts.update(found.counts)
-                emit(Embedded(index, number, found.embeddings, found.logprobs))
+                emit(
+                    Embedded(index, number, found.embeddings, found.logprobs, None, found.certainty)
+                )
 
             return [partial(read, *response) for response in enumerate(passage.responses)]
 

@@ -60,10 +60,11 @@ class Rows:
 
 @dataclass(frozen=True)
 class Reading:
-    """One response's embeddings by probe, its log-probabilities, and the probes' token counts."""
+    """One response's embeddings by probe, its tokens' scores, and the probes' token counts."""
 
     embeddings: Mapping[str, Array]
     logprobs: list[float]
+    certainty: list[list[float]]
     counts: Counter[str]
 
 
@@ -118,7 +119,7 @@ class Prober:
         temperature: float | None = None,
         replica: int | None = None,
     ) -> Reading:
-        tokens, counts, logprobs = [*context, *response], Counter[str](), []
+        tokens, counts, scores = [*context, *response], Counter[str](), np.empty((0, 3))
         if temperature is not None and response:  # first, since it fills the cache for the probes
             if self._adapts_head:
                 raise InputError(
@@ -126,9 +127,10 @@ class Prober:
                     "probabilities of given responses. Read with encoder=pretrained=M,peft=ADAPTER."
                 )
             watch = Watch(uuid4().hex, len(context) - 1, temperature=temperature)
-            logprobs = (await self._watched(tokens, watch, replica, Counter())).tolist()
+            scores = (await self._watched(tokens, watch, replica, Counter())).reshape(-1, 3)
         vectors = await asyncio.gather(*(self._embed(tokens, p, replica, counts) for p in probes))
-        return Reading({p.key: v for p, v in zip(probes, vectors, strict=True)}, logprobs, counts)
+        embeddings = {p.key: v for p, v in zip(probes, vectors, strict=True)}
+        return Reading(embeddings, scores[:, 0].tolist(), scores[:, 1:].tolist(), counts)
 
     def ending(self, probe: Probe) -> list[int]:
         """The ids that follow a response."""

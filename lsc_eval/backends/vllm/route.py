@@ -135,6 +135,7 @@ class Service:
             "tokens": tokens,
             "embeddings": {key: vector.tolist() for key, vector in found.embeddings.items()},
             "logprobs": found.logprobs,
+            "certainty": found.certainty,
             "counts": found.counts,
         }
 

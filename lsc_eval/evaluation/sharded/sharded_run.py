@@ -144,6 +144,7 @@ class ShardedRun:
             kinds,
             self.writer or (writers.pop() if len(writers) == 1 else "unknown"),
             rewarded=any("scores" in own.brought for own in surveys),
+            recorded=any("token_logprobs" in own.brought for own in surveys),
         )
         contents = [own.content for own in surveys]
         described = {
@@ -184,6 +185,7 @@ def _parts(
         options.values(mode="json", exclude={"max_error"}),
         sorted(context.kinds),
         context.rewarded,
+        context.recorded,
     ]
     starts = accumulate((own.questions for own in surveys.values()), initial=0)
     found = []
