@@ -100,6 +100,48 @@ CASES = {
 }
 
 
+def invoice(**fields):
+    remark = f"I added up all the lines of the invoice, and they come to {fields['total']}."
+    return json.dumps({"remark": remark, "vendor": "Acme", **fields})
+
+
+REFUSAL = {"role": "assistant", "content": None, "refusal": "Not this one."}
+CALLING = {
+    "role": "assistant",
+    "content": None,
+    "reasoning_content": "I need the weather.",
+    "tool_calls": [{"id": "a", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}],
+}
+FORMULAS = r"$\frac{\alpha}{\beta} \cdot \gamma \cdot \delta \cdot \epsilon \cdot \zeta$ "
+# Its selectors are vanilla and auto.
+KINDS = {
+    "invoices": {
+        "responses": [invoice(total=120, paid=True), invoice(total=102), invoice(total=102), "No."],
+        "answer_format": "json",
+    },
+    "regraded": {
+        "responses": ["0.5", "0.5", "3", "3", "I give up.", r"\boxed{\frac{2}{4}}"],
+        "correct": [True, False, True, False, True, True],
+        "reference": r"\frac{1}{2}",
+        "answer_format": "math",
+    },
+    "messages": {"responses": [CALLING, REFUSAL, REFUSAL], "answer_format": "json"},
+    "declined": {"responses": ["Like so.", REFUSAL], "answer_format": "none"},
+    "judged": {"responses": ["Half a dozen, not 7", "Hm"], "judge_answers": ["6", ""]},
+    "formulas": {"responses": [f"{FORMULAS * 150}\n{STEPS}The answer is 8.\n{STEPS}"] * 2},
+    "classes": {
+        "responses": [
+            "Sydney",
+            "<think>Hm.</think>Canberra.",
+            "canberra",
+            "Sydney or Canberra",
+            "!!!!",
+        ],
+        "answer_format": "none",
+    },
+}
+
+
 def evaluated(root, name, rows, selectors, **options):
     source = write_lines(root / f"{name}.jsonl", rows)
     options = {"answer_format": "number", "writer": "m"} | options
@@ -130,7 +172,7 @@ def with_claims(item):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """A report on six runs. Two are of one task, and the last has two seeds."""
+    """A report on seven runs. Two are of one task, and the last has two seeds."""
     root = tmp_path_factory.mktemp("page")
     votes = [
         {"id": id, "question": f"About {id}", "responses": texts, "scores": scores}
@@ -138,6 +180,8 @@ def folder(tmp_path_factory):
         for id, (texts, scores) in VOTES.items()
     ]
     cases = [{"id": id, "question": f"About {id}"} | case for id, case in CASES.items()]
+    kinds = [{"id": id, "question": f"On {id}"} | kind for id, kind in KINDS.items()]
+    kinds.append({"id": "again", "question": "On judged", "responses": ["1"]})
     long = [{"question": f"Row {n}", "responses": ["1"]} for n in range(130)]
 
     def seeded(seed, responses):
@@ -155,6 +199,7 @@ def folder(tmp_path_factory):
             *evaluated(root, "long", long, "vanilla"),
             *evaluated(root, "votes", votes[:2], "vanilla", writer="org/other"),
             *evaluated(root, "clear", CLEAR, "vanilla,best_of_n,sc"),
+            *evaluated(root, "kinds", kinds, "vanilla,auto"),
             *seeded(1, ["1", "2", "2"]),
             *seeded(2, ["The answer is 3. So", "1", "1"]),
         ]
@@ -246,7 +291,7 @@ def test_a_run_shows_its_own_warnings_and_all_runs_are_side_by_side(page):
     page.click("text=All runs side by side")
     assert [row[0] for row in table(page, "#all-runs")[1:]] == [
         *("votes, m", f"cases, {NASTY.rpartition('/')[2]}", "long, m", "votes, other"),
-        *("clear, m", "seeded, m"),
+        *("clear, m", "kinds, m", "seeded, m"),
     ]
     page.click("#all-runs >> text=seeded")
     assert page.inner_text("#warnings").startswith("⚠ 17% of the responses were cut")
@@ -641,7 +686,7 @@ def test_doubtful_sentences_and_fields_are_marked(page):
     assert texts(page, ".response .doubt") == ["It is red."]
     assert page.get_attribute(".response .doubt", "data-support") == "contradicted"
     page.click("#next")
-    assert table(page, f"{response(0)} .fields")[1:] == [
+    assert table(page, f"{response(0)} .fields:not(.differences)")[1:] == [
         ["/0/arguments/city", '"Rome"', "33%"],
         ["/0/name", '"weather"', "100%"],
     ]
@@ -650,18 +695,107 @@ def test_doubtful_sentences_and_fields_are_marked(page):
     assert texts(page, ".votes .verdict")[0] == '? weather(city="Oslo") (2×)'
 
 
-def test_the_classes_of_prose_are_shown(tab, tmp_path):
-    said = ["Sydney", "<think>Hm.</think>Canberra.", "canberra", "Sydney or Canberra", "!!!!"]
-    row = {"question": "Which?", "responses": said, "answer_format": "none"}
-    tab.goto(reported(tmp_path / "out", evaluated(tmp_path, "prose", [row], "auto")))
-    tab.locator(".row").first.click()
-    assert texts(tab, ".votes .verdict")[:3] == [
+def test_the_curves_and_the_calibration_are_drawn_from_the_runs_figures(page):
+    follow(page, run="clear")
+    page.click("#curves summary")
+    rows = {name: scores for name, *scores in table(page, "#curves")}
+    # 76 of 120 responses are right, 38 of 40 questions have a right one, and 10 reward it most.
+    assert rows["Samples"] == ["1", "2", "3"] and rows["one sample"] == ["63.3"] * 3
+    ends = [rows[name][::2] for name in ("sc", "best_of_n", "best possible")]
+    assert ends == [["63.3", "95.0"], ["63.3", "25.0"], ["63.3", "95.0"]]
+    assert texts(page, "#curves .legend > span") == [
+        "sc",
+        "best_of_n",
+        "one sample",
+        "best possible",
+    ]
+    dot = '#curves circle:has(title:text-is("%s with 3 samples"))'
+    heights = [top(page, dot % own) for own in ("sc: 95.0", "one sample: 63.3", "best_of_n: 25.0")]
+    assert (heights[1] - heights[0]) / (heights[2] - heights[0]) == pytest.approx(31.67 / 70, 0.01)
+    assert texts(page, "#calibration circle") == [
+        "Confidence 33%: 0% right, of 1 choice",
+        "Confidence 67%: 100% right, of 38 choices",
+        "Confidence 100%: 0% right, of 1 choice",
+    ]
+    assert "ECE 0.350" in page.inner_text("#calibration")  # (1/3 + 38/3 + 1) / 40
+    page.select_option("#run", index=2)
+    assert page.is_hidden("#curves") and page.is_hidden("#calibration")
+
+
+def test_notes_are_shown_and_responses_without_an_answer_are_counted_and_listed(page):
+    follow(page, run="kinds")
+    assert "the ids 'judged' and 'again' have the same question" in page.inner_text("#notes")
+    assert page.inner_text(".unanswered") == "5 of 25 responses have no answer. List them"
+    page.click(".unanswered a")
+    assert listed(page) == ["invoices", "regraded", "messages", "judged"]
+    assert "no answer: the model refused (2×); " in page.inner_text(".unanswered")
+    assert texts(page, ".row:last-child .flag") == ["the judge found none (1×)"]
+    page.locator(".row").first.click()
+    assert texts(page, ".response .picks b")[0] == "Response 3"
+
+
+def test_an_input_grade_that_contradicts_the_reference_is_flagged(page):
+    follow(page, run="kinds")
+    page.click(".disputed a")
+    assert listed(page) == ["regraded"] and texts(page, ".row .flag") == [
+        "graded wrong, but its answer matches (1×)",
+        "graded right, but its answer differs (1×)",
+    ]
+    page.click(".row")
+    flagged = '.response:has(.flag:text-is("contradicts the reference")) .picks b'
+    assert texts(page, flagged) == ["Response 1", "Response 2"]
+
+
+def test_records_that_differ_show_the_fields_that_differ(page):
+    follow(page, run="kinds")
+    assert [words[:30] for words in texts(page, ".row:first-child .verdict")] == [
+        "? /total: 120, /paid: true, /r",
+        "? /total: 102, /paid: absent, ",
+    ]
+    page.locator(".row").first.click()
+    header, *rows = table(page, f"{response(0)} .differences")
+    assert header == ["Field", "Here", "Response 1"] and rows[2][0] == "/remark"
+    assert rows[:2] == [["/total", "120", "102"], ["/paid", "true", "absent"]] and len(rows) == 3
+    assert page.locator(".differences").count() == 1
+
+
+def test_messages_refusals_and_a_judges_reading_are_shown(page):
+    follow(page, run="kinds", show="all", question="messages")
+    assert texts(page, f"{response(0)} .label") == ["Reasoning", "Tool call"]
+    assert texts(page, ".choices .verdict") == ['? weather(city="Oslo")', "? refusal"]
+    page.click("#next")
+    assert texts(page, f"{response(1)} :is(.flag, .text)") == ["refused", "Not this one."]
+    page.click("#next")
+    assert "answer 6" in page.inner_text(response(0))
+    assert texts(page, f"{response(0)} .flag") == ["judged"]
+
+
+def test_a_long_text_leads_to_its_start_and_keeps_its_answer_in_view_as_written(page):
+    follow(page, run="kinds", question="formulas")
+    text, answer = f"{response(0)} .text", f"{response(0)} .answer"
+    for _ in ("folded", "whole"):
+        page.click(f"{response(0)} .start")
+        assert 40 < top(page, f"{text} math >> nth=0") < 720
+        assert page.locator(text).evaluate("text => text.scrollTop") == 0
+        page.click(f"{response(0)} .end")
+        before = top(page, answer)
+        assert 40 < before < 720
+        for _ in ("as written", "typeset"):
+            page.click("#source")
+            assert top(page, answer) == pytest.approx(before, abs=1.5)
+        page.click(f"{response(0)} .fold")
+
+
+def test_the_classes_of_prose_are_shown(page):
+    follow(page, run="kinds", question="classes")
+    assert texts(page, ".votes .verdict") == [
         "? group 1: Canberra. (2×)",
         "? group 0: Sydney (1×)",
         "? group 3: Sydney or Canberra (1×)",
+        "? in no group (1×)",
     ]
-    assert "group 1, with 1 other" in tab.inner_text(response(2))
-    assert "group" not in tab.inner_text(response(4))
+    assert "group 1, with 1 other" in page.inner_text(response(2))
+    assert "group" not in page.inner_text(response(4))
 
 
 def test_latex_outside_formulas_is_legible(page):

@@ -1,19 +1,21 @@
 """One question as the page's script takes it."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from lsc_eval.answers import json_values
+from lsc_eval.answers import json_values, tool_calls
 from lsc_eval.answers.extraction import FALLBACK, find_answer
 from lsc_eval.answers.fields import leaves, pointer
 from lsc_eval.answers.formats import FORMATS, reads_records
 from lsc_eval.core.results import OWN_FILTERS, Choice, Classes, Result, RunInfo
 from lsc_eval.core.values import Span
 from lsc_eval.reports.page import no_answer, traces
+from lsc_eval.scoring.scorers import ExactMatch, Response
 
 Json = dict[str, Any]
 
@@ -38,7 +40,9 @@ def entry(result: Result, info: RunInfo) -> Json:
         for choice in result.choices
         if choice.index is not None
     ]
-    asked = {"pattern": question.answer_pattern, "schema": question.schema, "tools": question.tools}
+    offer = tool_calls.offered(question)
+    tools = question.tools if offer and offer.parameters else None
+    asked = {"pattern": question.answer_pattern, "schema": question.schema, "tools": tools}
     return {
         "run": result.run,
         "id": question.id,
@@ -70,8 +74,8 @@ def _counted_classes(result: Result) -> Classes:
 def _outcome(result: Result, choice: Choice) -> Any:
     """Choices differ by their class or, without one, by their text. So do right and wrong."""
     assert choice.index is not None
-    is_short = result.question.has_short_answer
-    group = (result.classes if is_short else _counted_classes(result))[choice.index]
+    is_settled = result.question.has_short_answer or result.reference.classes
+    group = (result.classes if is_settled else _counted_classes(result))[choice.index]
     return result.candidates[choice.index].text if group is None else group, choice.correct
 
 
@@ -90,6 +94,8 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
     metric, short = result.deciding_metric(info.deciding), question.has_short_answer or by_filter
     doubts, are_records = _doubts(result), reads_records(question.kind)
     groups = result.classes if short and not are_records else _counted_classes(result)
+    differing = _differing(result) if are_records else {}
+    disputed = _disputed(result, info)
     for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
         scores, answer = result.metrics[index], result.answers[index]
         verdict, lacks = scores.get(metric) if metric else None, short and answer is None
@@ -98,6 +104,8 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             "text": candidate.text,
             "parts": traces.parts(candidate, question) or None,
             "answer": _as_calls(answer) if answer and are_records else answer,
+            "differs": differing.get(answer),
+            "disputed": index in disputed or None,
             "cause": no_answer.cause(candidate, question, by_filter) if lacks else None,
             "span": None if fills_it else span,
             "guessed": result.marks[index] == FALLBACK or None,
@@ -109,6 +117,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             "tokens": candidate.token_count,
             "path": candidate.path,
             "cut": candidate.cut or None,
+            "refused": candidate.refused or None,
             "failed": candidate.failed or None,
             "error": candidate.error,
             "metrics": {
@@ -121,6 +130,36 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             or None,
         }
         yield _given(facts | doubts[index] if index in doubts else facts)
+
+
+def _disputed(result: Result, info: RunInfo) -> set[int]:
+    """The responses whose grade from the input is not what their answer and the reference give."""
+    question, reference = result.question, result.reference
+    if not (reference.labels and reference.accepted and question.has_short_answer):
+        return set()
+    read = list(map(partial(Response, question, reference), result.candidates, result.answers))
+    ours = ExactMatch(info.settings.get("tolerance")).score(read)
+    return {
+        index
+        for index, label in enumerate(reference.labels)
+        if read[index].answer and label is not None and ours[index]["exact_match"] == (not label)
+    }
+
+
+def _fields(answer: str) -> dict[str, str]:
+    """Each field's value as JSON, by its pointer."""
+    found = leaves(json_values.value_of(answer))
+    return {pointer(place): json_values.dumps(leaf) for place, leaf in found}
+
+
+def _differing(result: Result) -> dict[str | None, dict[str, str]]:
+    """By answer, its fields that some other answer lacks or has otherwise."""
+    records = {answer: _fields(answer) for answer in set(result.answers) if answer}
+    holders = Counter(field for fields in records.values() for field in fields.items())
+    return {
+        answer: {at: value for at, value in fields.items() if holders[at, value] < len(records)}
+        for answer, fields in records.items()
+    }
 
 
 @lru_cache(64)  # a question's responses repeat their answers
@@ -145,8 +184,7 @@ def _doubts(result: Result) -> dict[int, Json]:
     for choice in result.choices:
         if choice.index is None or choice.index in found or not (choice.claims or choice.fields):
             continue
-        value = json_values.value_of(result.answers[choice.index] or "")
-        values = {pointer(place): json_values.dumps(leaf) for place, leaf in leaves(value)}
+        values = _fields(result.answers[choice.index] or "")
         found[choice.index] = {
             "claims": [(c.start, c.end, c.support, c.verdict) for c in choice.claims] or None,
             "fields": [(at, values.get(at), share) for at, share in choice.fields.items()] or None,

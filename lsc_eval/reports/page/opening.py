@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from lsc_eval.analysis.calibration import reliability
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.summary import COSTS, Summary
@@ -15,9 +16,10 @@ from lsc_eval.reports.front_page import Front
 from lsc_eval.reports.markdown import figure
 from lsc_eval.reports.page import selector_notes
 from lsc_eval.reports.page.entries import Json
+from lsc_eval.reports.plot_style import COLOURS
 from lsc_eval.reports.titles import described_selector, run_title, short_name
 from lsc_eval.reports.verdict_text import remarks, verdict_text
-from lsc_eval.reports.warnings import warnings
+from lsc_eval.reports.warnings import MARK, notes, warnings
 
 MAX_METRICS = 3
 
@@ -60,7 +62,8 @@ def _cells(markdown: str) -> list[list[str]]:
 
 
 def _opening(findings: Findings) -> Json:
-    run, ranking = findings.run, findings.verdict.ranking
+    run, ranking, summary = findings.run, findings.verdict.ranking, findings.summary
+    curves = findings.curves.of(summary.headline)
     return {
         "key": run.info.run,
         "title": _title(run),
@@ -71,14 +74,24 @@ def _opening(findings: Findings) -> Json:
         "verdict": verdict_text(findings),
         "remarks": remarks(findings),
         "warnings": [warning for warning, _ in warnings([run])],
+        "notes": [note for note in notes(run) if not note.startswith(MARK)],
+        "curves": [(name, [(p.k, p.value) for p in line]) for name, line in curves.items()],
+        "calibration": [_calibration(summary, name) for name in summary.confidences],
         "ranking": _cells(tables.selectors_table(findings)),
-        "best": ranking and ranking.leader.names[0],
+        "ranked": [name for entry in ranking.entries for name in entry.names] if ranking else [],
         "selectors": [
             {"name": name, "does": selector_notes.does(d), "compared": selector_notes.compared(d)}
-            for name, d in run.info.selectors.items()
+            | {"colour": COLOURS[place % len(COLOURS)]}
+            for place, (name, d) in enumerate(run.info.selectors.items())
         ],
-        **_scores(findings.summary),
+        **_scores(summary),
     }
+
+
+def _calibration(summary: Summary, name: str) -> Json:
+    ece, auroc = (figure(summary.rows.get((name, metric))) for metric in ("ece", "auroc"))
+    bins = reliability(*summary.confidences[name])
+    return {"name": name, "bins": bins, "ece": ece, "auroc": auroc}
 
 
 def _scores(summary: Summary) -> Json:

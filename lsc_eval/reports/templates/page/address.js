@@ -29,7 +29,7 @@ function viewOf(run, address) {
   return {
     run: run.name, search, first,
     second: among("second", selectors, selectors.find(name => name !== first) ?? first),
-    selector: among("selector", selectors, run.best ?? selectors[0]),
+    selector: among("selector", selectors, run.ranked[0] ?? selectors[0]),
     show: among("show", filtersOf(run), filtered ? "disagree" : "all"),
     sort: among("sort", [...ordersOf(run).keys()], ""),
     rows: Math.max(ROWS, Number(address.get("rows")) || 0),
@@ -83,7 +83,7 @@ function show() {
   document.title = question ? `Question ${nameOf(question)} · ${run.title}` : run.title;
   if (question) {
     showNavigation(run, view, question);
-    showQuestion(run, question, view.search);
+    showQuestion(run, question, view);
   } else {
     fill(byId("question"));
     showOpening(run);

@@ -24,7 +24,7 @@ function mapTable(question, {among, matrix}, chosen, goTo, readout) {
 
 function heatMap(run, question, goTo, [name, found]) {
   const choice = choiceOf(question, name), readout = make("p", "quiet small");
-  const compared = run.selectors.find(selector => selector.name === name).compared[choice.used ?? ""];
+  const compared = selectorOf(run, name).compared[choice.used ?? ""];
   const silent = found.among.filter(index => question.responses[index].parts?.every(([kind]) => kind !== "reply")).length;
   return [
     make("p", "small compared", compared && `${name} compared ${compared}. `,

@@ -9,6 +9,15 @@ function differ(question, first, second) {
   return Boolean(a && b) && a.outcome !== b.outcome;
 }
 
+// Kinds of response that are counted, and have a filter. `test` gives the kind's case in words.
+const SOUGHT = {
+  unanswered: {words: "no answer", test: response => response.cause},
+  disputed: {words: "an input grade that contradicts the reference",
+    test: response => response.disputed && (response.right ? "graded right, but its answer differs" : "graded wrong, but its answer matches")},
+};
+const casesOf = (questions, name) => questions.flatMap(question => question.responses.map(SOUGHT[name].test).filter(Boolean));
+const countedCases = cases => grouped(cases, words => words).sort((a, b) => b.length - a.length).map(same => `${same[0]} (${same.length.toLocaleString("en")}×)`);
+
 const FILTERS = {
   all: () => true,
   wrong: (question, view) => rightness(question, view.selector) === false,
@@ -16,6 +25,8 @@ const FILTERS = {
   differ: (question, view) => differ(question, view.first, view.second),
   beats: (question, view) => beats(question, view.first, view.second),
   doubtful: (question, view) => doubtsOf(question, view.selector).length > 0,
+  unanswered: question => question.responses.some(SOUGHT.unanswered.test),
+  disputed: question => question.responses.some(SOUGHT.disputed.test),
 };
 const questionsOf = run => run.own ??= data.questions.filter(question => question.run === run.key);
 const runOf = question => data.runs.find(run => run.key === question.run);
@@ -25,7 +36,7 @@ function filtersOf(run) {
   const some = test => questionsOf(run).some(question => question.responses.some(test)), several = run.selectors.length > 1;
   const graded = some(response => response.right !== undefined);
   const usable = {all: true, wrong: graded, disagree: several, differ: several, beats: several && graded,
-    doubtful: some(response => response.claims || response.fields)};
+    doubtful: some(response => response.claims || response.fields), unanswered: some(SOUGHT.unanswered.test), disputed: some(SOUGHT.disputed.test)};
   return Object.keys(FILTERS).filter(name => usable[name]);
 }
 
@@ -44,17 +55,19 @@ function listed(run, view) {
   return name ? shown.sort((a, b) => key(a) - key(b)) : shown;
 }
 
-function listRow(question, {search, selector}) {
+function listRow(question, {search, selector, show}) {
+  const gistOf = gistsOfChoices(question);
   const picks = grouped(question.choices, choice => choice.outcome).map(own => {
     const response = question.responses[own[0].index];
-    return verdict(response, make("b", "", gist(question, response) || `response ${own[0].index}`),
-      `: ${own.map(withConfidence).join(", ")}`);
+    return verdict(response, make("b", "", gistOf(own[0]) || `response ${own[0].index}`),
+      `: ${own.map(choice => withConfidence(question, choice)).join(", ")}`);
   });
   const graded = question.responses.filter(response => response.right !== undefined);
   const element = link(placeOf(question),
     make("div", "line", make("span", "name", nameOf(question)), opening(question, search)),
     search && excerpt(question, search),
     make("div", "picks", picks, doubtsOf(question, selector).map(flag => make("span", "flag", `${selector}: ${flag}`)),
+      show in SOUGHT && countedCases(casesOf([question], show)).map(flag => make("span", "flag", flag)),
       graded.length > 0 && make("span", "quiet small",
         `${graded.filter(response => response.right).length} of ${counted(graded.length, "graded response")} right`)));
   return Object.assign(element, {className: "row"});
@@ -72,6 +85,12 @@ function status(run, view, shown) {
       run.seeds > 1 && ", counting each seed", ". ",
       view.show === "differ" && wins(first, second) + wins(second, first) > 0
         && `Only ${first} is right on ${wins(first, second)}, and only ${second} on ${wins(second, first)}.`),
+    Object.entries(SOUGHT).map(([name, {words}]) => {
+      const cases = casesOf(own, name), total = own.reduce((sum, question) => sum + question.responses.length, 0);
+      return cases.length > 0 && make("p", `quiet small ${name}`,
+        `${cases.length.toLocaleString("en")} of ${counted(total, "response")} ${cases.length > 1 ? "have" : "has"} ${words}`,
+        view.show === name ? `: ${countedCases(cases).join("; ")}.` : [". ", link({show: name, rows: null}, "List them")]);
+    }),
     hidden > 0 && make("p", "notice", `The filter hides ${counted(hidden, "question")} that the search finds. `,
       link({show: "all"}, "Search all questions")),
     others.length > 0 && make("p", "quiet small", "The search also finds ", joined(others.map(([other, count]) =>

@@ -37,7 +37,13 @@ function showOpening(run) {
   fill(byId("verdict"), withFlags(run.verdict));
   fill(byId("warnings"), run.warnings.map(warning => make("p", "notice", withFlags(`⚠ ${warning}`))));
   fill(byId("ranking"), ranked && [scoreTable(run.ranking, cells => !cells.at(-1)), note(meaningOf(run, run.metrics[0]), data.keys.ranking)]);
-  fill(byId("selectors"), run.selectors.map(({name, does}) => make("li", "", make("b", "", name), ` ${does}.`)));
+  fill(byId("selectors"), run.selectors.map(({name, does, caveat}) =>
+    make("li", "", make("b", "", name), ` ${does}.`, caveat && [" ", make("span", "flag", `⚠ ${caveat}`)])));
+  fill(byId("notes"), run.notes.map(words => make("li", "", withFlags(words))));
+  for (const [id, draw] of Object.entries({curves, calibration})) {
+    const element = byId(id);
+    if (element.run !== run) Object.assign(fill(element, run[id].length > 0 && draw(run)), {run, hidden: !run[id].length});
+  }
   fill(byId("remarks"), run.remarks.join(" "));
   fill(byId("scores"), allScores(run));
   byId("further").hidden = !run.scores.length;

@@ -26,13 +26,14 @@ function asked(question, search) {
   ];
 }
 
-function choicesTable(question, goTo) {
-  return figures(["Selector", "Chose", question.short ? "Answer" : "Grade", "Confidence"], question.choices.map(choice => {
-    const response = question.responses[choice.index];
+function choicesTable(run, question, goTo) {
+  const gistOf = gistsOfChoices(question);
+  return figures(["Selector", "Chose", question.short ? "Answer" : gist(question, question.responses[0]) ? "Group" : "Grade", "Confidence"], question.choices.map(choice => {
+    const {caveat} = selectorOf(run, choice.selector);
     return row("td", [
-      choice.used ? `${choice.selector} (${choice.used})` : choice.selector,
+      [choice.selector, choice.used && ` (${choice.used})`, caveat && make("div", "cause small", `⚠ ${caveat}`)],
       [button("plain link", () => goTo(choice.index), `response ${choice.index}`), choice.fallback && ", as a fallback"],
-      verdict(response, gist(question, response)), choice.confidence?.toFixed(2) ?? "–"]);
+      verdict(question.responses[choice.index], gistOf(choice)), choice.confidence?.toFixed(2) ?? "–"]);
   }));
 }
 
@@ -45,9 +46,10 @@ function elsewhere(run, question) {
 }
 
 // The first responses, a button for more, and a function that scrolls to any one.
-function responseList(question, search) {
+function responseList(question, {search, show}) {
   const chosen = new Set(question.choices.map(choice => choice.index));
-  const found = new Set([...question.responses.keys()].filter(index => matches(question.responses[index].text, search, 1).length));
+  const wanted = search ? response => matches(response.text, search, 1).length : SOUGHT[show]?.test;
+  const found = new Set([...question.responses.keys()].filter(index => wanted?.(question.responses[index])));
   const order = [...question.responses.keys()].sort((a, b) => found.has(b) - found.has(a) || chosen.has(b) - chosen.has(a));
   const cards = make("div"), more = button("", () => add(5 * AT_ONCE));
   function draw(count) {
@@ -68,15 +70,15 @@ function responseList(question, search) {
     draw(order.indexOf(index) + 1);
     cards.querySelector(`[data-index="${index}"]`).scrollIntoView();
   }
-  const first = found.size ? [`the ${found.size} with `, make("mark", "match", search), " first"] : "the chosen ones first";
+  const first = found.size ? [`the ${found.size} with `, search ? make("mark", "match", search) : SOUGHT[show].words, " first"] : "the chosen ones first";
   return {nodes: [make("h3", "", `${counted(order.length, "response")}, `, first), cards, more], add, goTo};
 }
 
-function showQuestion(run, question, search) {
-  const {nodes, add, goTo} = responseList(question, search);
+function showQuestion(run, question, view) {
+  const {nodes, add, goTo} = responseList(question, view);
   fill(byId("question"), make("div", `shown-${question.shown}`,
-    asked(question, search), elsewhere(run, question), votes(question),
-    make("div", "beside", make("div", "choices", choicesTable(question, goTo)), heatMaps(run, question, goTo)), nodes));
+    asked(question, view.search), elsewhere(run, question), votes(question),
+    make("div", "beside", make("div", "choices", choicesTable(run, question, goTo)), heatMaps(run, question, goTo)), nodes));
   foldLongTexts([byId("question")]);
   add();
 }

@@ -1,4 +1,5 @@
 // One response: what is known of it, and its text.
+const MOST_FIELDS = 100;
 const PARTS = {
   reasoning: "Reasoning", call: "Tool call", output: "Tool output", reply: "Reply",
   unread: "After the end of its turn, and not read",
@@ -29,6 +30,18 @@ function fieldsTable({fields}) {
   return make("div", "fields", figures(["Field", "Value", "Agree"], rows));
 }
 
+// Against the record that the best selector chose or, if it chose none, the first one.
+function differences(question, response) {
+  const {responses} = question, best = choiceOf(question, runOf(question).ranked[0]) ?? question.choices[0];
+  const other = responses[best?.index]?.differs ? responses[best.index] : responses.find(({differs}) => differs);
+  const pointers = differing([response, other]), index = responses.indexOf(other);
+  const cell = written => written ? make("code", "", written) : "absent";
+  return pointers.length > 0 && make("div", "fields differences",
+    make("b", "small", `It differs from response ${index} in ${counted(pointers.length, "field")}`, pointers.length > MOST_FIELDS && `, such as these ${MOST_FIELDS}`),
+    figures(["Field", "Here", `Response ${index}`], pointers.slice(0, MOST_FIELDS).map(at =>
+      row("td", [cell(at || "the value"), cell(response.differs[at]), cell(other.differs[at])]))));
+}
+
 function factsOf(response) {
   const count = kind => response.parts?.filter(part => part[0] === kind).length;
   return [
@@ -52,13 +65,14 @@ function card(question, index, search) {
   const element = make("section", `response ${grade(response)}`,
     make("div", "picks", make("b", "", `Response ${index}`),
       verdict(response, question.labelled && response.right !== undefined && `${grade(response)} (input grade)`),
+      response.disputed && make("span", "flag", "contradicts the reference"),
       answer !== undefined && question.shown !== "record" && make("span", "", "answer ", gist(question, response)),
       !question.short && response.group !== undefined && make("span", "", standing(question, response)),
-      ["guessed", "judged", "cut", "failed"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
-      question.choices.filter(choice => choice.index === index).map(choice => make("span", "tag", withConfidence(choice))),
+      ["guessed", "judged", "cut", "failed", "refused"].filter(flag => response[flag]).concat(doubts(response)).map(flag => make("span", "flag", flag)),
+      question.choices.filter(choice => choice.index === index).map(choice => make("span", "tag", withConfidence(question, choice))),
       make("span", "quiet small", factsOf(response))),
     (cause || error) && make("p", "cause", cause && `No answer: ${cause}. `, error && make("code", "", error)),
-    texts(question, response, search), response.fields && fieldsTable(response));
+    response.differs && differences(question, response), texts(question, response, search), response.fields && fieldsTable(response));
   element.dataset.index = index;
   return element;
 }
