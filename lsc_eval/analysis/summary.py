@@ -9,6 +9,7 @@ import numpy as np
 
 from lsc_eval.analysis import abstention, calibration, statistics
 from lsc_eval.analysis.calibrator import Calibrator
+from lsc_eval.analysis.caveats import by_definition, caveat
 from lsc_eval.analysis.paired import Outcome
 from lsc_eval.analysis.paired_tests import PairedTests
 from lsc_eval.analysis.runs import CONFIDENCE, CORRECT, ScoredRun
@@ -36,7 +37,8 @@ class Figure:
     """A selector's value of a metric, with its 95% interval. None if nothing was scored.
 
     The interval alone is None where there are too few questions for one, and for a constant.
-    `n` counts the questions scored, and `seed_std` is the spread over seeds.
+    `n` counts the questions scored, and `seed_std` is the spread over seeds. A `caveat` says why
+    the value does not measure what the selector's name says.
     """
 
     model: str
@@ -53,6 +55,7 @@ class Figure:
     seeds: list[int]
     seed_std: float | None
     judge: str | None
+    caveat: str | None = None
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,7 @@ class Summary:
             seeds=sorted({info.seed for info in self.run.infos if info.seed is not None}),
             seed_std=spread(self.by_seed.get((selector, metric), [])),
             judge=judges.get("truth" if metric in CALIBRATION else metric),
+            caveat=caveat(self.run, selector) or None,
         )
 
     def _add_metric(self, selector: str, metric: str) -> None:
@@ -228,7 +232,7 @@ class Summary:
             self.comparisons.append(
                 Difference(**row, metric=metric, selector=first, against=second)
             )
-        if tests.winner:
+        if tests.winner and not by_definition(self.run, tests.winner, metric):
             self.winners[metric] = tests.winner
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lsc_eval.analysis.caveats import by_definition
 from lsc_eval.analysis.curves import CurvePoint, Curves
 from lsc_eval.analysis.paired_tests import Gain, PairedTests
 from lsc_eval.analysis.ranking import NEGLIGIBLE, Ranking
@@ -17,13 +18,15 @@ MOST = 0.8  # of it, by `enough_samples`
 @dataclass(frozen=True)
 class Setting:
     """Up to `num_samples` samples, perhaps under a `stop_rule`. A question then takes `samples`
-    and `tokens` on average, and the best selector keeps this `share` of its gain."""
+    and `tokens` on average, and the best selector keeps this `share` of its gain. `without_rule`
+    is how many samples the questions have on average, where the rule was replayed on them."""
 
     num_samples: int
     stop_rule: str | None
     samples: float
     tokens: float | None
     share: float = 1.0
+    without_rule: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ def decide(summary: Summary, curves: Curves) -> Verdict:
     leader, gain = tests.ranking.leader, tests.gain
     samples = summary.value(leader.names[0], "samples_used") or run.num_samples
     own = Setting(run.num_samples, run.stop_rule, samples, summary.tokens(leader.names[0]))
-    voted = metric == "consistency" and run.short_answers == len(run.ids) and leader.value == 1
+    voted = any(by_definition(run, name, metric) for name in leader.names)
     verdict = Verdict(
         metric,
         tests.questions,
@@ -95,7 +98,8 @@ def _settings(
     if line and any(map(run.votes, tests.ranking.leader.names)):  # only a vote is replayed
         for stop in (stop for stop in curves.stops if stop.metric == tests.metric):
             share = (stop.value - line[0].value) / gain
-            yield Setting(run.num_samples, stop.stop_rule, stop.samples, stop.tokens, share)
+            cost, whole = (stop.samples, stop.tokens), float(arrived.mean())
+            yield Setting(run.num_samples, stop.stop_rule, *cost, share, whole)
 
 
 def _enough(line: list[CurvePoint]) -> int | None:

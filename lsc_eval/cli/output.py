@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lsc_eval.evaluation.atomic_folder import LOCK, RUN, replacing
+from lsc_eval.evaluation.atomic_folder import LOCK, RUN, TABLES, replacing
 from lsc_eval.reports.for_paper import PLAIN, ForPaper
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _show(front: "Front", folder: Path, paper: ForPaper) -> None:
     ranks = ", which also ranks the models," * bool(front.comparisons)
     print(f"The leaderboard{ranks} is in {folder / 'leaderboard.md'}")
     if paper.latex:
-        print(f"Its tables in LaTeX are in {folder / 'leaderboard.tex'}")
+        print(f"Its tables in LaTeX are in {folder / 'leaderboard.tex'} and {folder / TABLES}")
     for kind in sorted(paper.plots):
         print(f"The plots as {kind.upper()} are in {folder / 'plots'}")
     if verdict := front.verdict:

@@ -19,6 +19,7 @@ from lsc_eval.core.errors import InputError, refuse_windows
 
 RUN = "run.json"
 DETAILS, PAPERS = "leaderboard-details.md", "leaderboard-papers.md"
+TABLES = "leaderboard-tables"
 LOCK, DRAFT, OLD = ".lsc_eval.lock", ".lsc_eval.draft", ".lsc_eval.old"
 _LISTING, _EMPTIED = ".incoming", ".emptied"  # in OLD
 _DERIVED = ("plots", "evalplus")
@@ -85,7 +86,8 @@ def _exchange(folder: Path) -> None:
         with (draft / name).open("rb") as stream:  # a full disk may show only now
             os.fsync(stream.fileno())
     derived = [f"{kind}/{path.name}" for kind in _DERIVED for path in (folder / kind).glob("*")]
-    papers = PAPERS, PAPERS.replace(".md", ".tex")
+    papers = [PAPERS, PAPERS.replace(".md", ".tex")]
+    papers += [f"{TABLES}/{path.name}" for path in (folder / TABLES).glob("*.tex")]
     stale = [*filter(_NAMED_BY_RUN.fullmatch, derived), *papers] if RUN in incoming else []
     old.mkdir()
     (old / _LISTING).write_text(json.dumps(incoming))

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 from lsc_eval.analysis.abstention import Promise
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.thresholds import percent
-from lsc_eval.reports.titles import run_title
+from lsc_eval.reports.titles import marked, run_title
 
 
 def abstaining(findings: Findings) -> tuple[str, list[str]]:
     """A title, and a line of plain text for each selector. No line unless a rate was asked for."""
     summary = findings.summary
-    lines = [f"{one.row.selector}: {' '.join(_sentences(one))}" for one in summary.promises]
+    lines = [
+        f"{marked(summary.run, one.row.selector)[0]}: {' '.join(_sentences(one))}"
+        for one in summary.promises
+    ]
     if summary.max_error and not lines:
         lines = ["None of these selectors has a confidence to abstain by."]
     return f"Abstaining on {run_title(findings.run)}", lines

@@ -6,8 +6,8 @@ from itertools import takewhile
 
 from lsc_eval.analysis.model_comparison import ModelComparison
 from lsc_eval.analysis.ranking import Ranking
-from lsc_eval.reports.titles import described_metric
-from lsc_eval.reports.wording import counted, listed
+from lsc_eval.reports.titles import described_metric, marked
+from lsc_eval.reports.wording import counted, listed, points
 
 
 def comparison_title(comparison: ModelComparison) -> str:
@@ -16,6 +16,12 @@ def comparison_title(comparison: ModelComparison) -> str:
     parts = zip(*(re.split("(?=[-_.])", task) for task in tasks), strict=False)
     shared = "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, parts))
     return f"Models on {shared or f'the questions of {tasks[0]}'}"
+
+
+def common_selector(comparison: ModelComparison) -> str:
+    """Marked if it is in any of the runs."""
+    runs = (findings.run for findings in comparison.entrants.values())
+    return max((marked(run, comparison.selector or "")[0] for run in runs), key=len)
 
 
 def comparison_text(comparison: ModelComparison) -> str:
@@ -30,7 +36,7 @@ def _comparison(comparison: ModelComparison) -> Iterator[str]:
     )
     views = {"With one sample": comparison.one_sample}
     if comparison.equal_samples and comparison.samples > 1:
-        views[f"With {comparison.selector} over {comparison.samples} samples"] = (
+        views[f"With {common_selector(comparison)} over {comparison.samples} samples"] = (
             comparison.equal_samples
         )
     if comparison.equal_tokens:
@@ -45,6 +51,21 @@ def _comparison(comparison: ModelComparison) -> Iterator[str]:
         before = outcome
     if not comparison.equal_tokens:
         yield from _why_not_at_equal_tokens(comparison)
+    if comparison.equal_samples:
+        yield from _why_unlike_the_tables(comparison, comparison.equal_samples)
+
+
+def _why_unlike_the_tables(comparison: ModelComparison, ranking: Ranking) -> Iterator[str]:
+    for name, findings in comparison.entrants.items():
+        own = findings.summary.value(comparison.selector or "", comparison.metric) or 0
+        here = ranking.entry(name).value
+        if findings.run.num_samples == comparison.samples and points(own) != points(here):
+            yield (
+                f"{name} has {here:.1%} here and {own:.1%} in its own table, which gives a tie to "
+                "the first response. Here, scores are means over the order of the samples, on the "
+                "questions that all models have a score for."
+            )
+            return
 
 
 def _why_not_at_equal_tokens(comparison: ModelComparison) -> Iterator[str]:

@@ -1,110 +1,124 @@
-"""Scores against the number of samples, and against their cost."""
+"""Scores against the number of samples, against their cost, and along a sweep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, NullLocator
 
-from lsc_eval.analysis.curves import CurvePoint, StopPoint
+from lsc_eval.analysis.caveats import caveat
+from lsc_eval.analysis.curves import StopPoint
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
-from lsc_eval.reports.plot_style import COLOURS, GREY, MOST_LINES, Line, draw_lines
+from lsc_eval.analysis.runs import ScoredRun
+from lsc_eval.analysis.summary import Summary
+from lsc_eval.reports.comparison_text import common_selector, comparison_title
+from lsc_eval.reports.plot_style import (
+    COLOURS,
+    GREY,
+    MOST_LINES,
+    OWN_COLOURS,
+    Line,
+    Panel,
+    colours,
+    distinct,
+    line_of,
+    lines_figure,
+)
 from lsc_eval.reports.titles import run_title, short_name
+from lsc_eval.reports.wording import amount
 
-REFERENCES = {"oracle": ("best possible (pass@k)", ":"), "random": ("one sample (avg@N)", "--")}
-SELECTOR_LINES = MOST_LINES - len(REFERENCES)
+REFERENCES = {"oracle": "best possible (pass@k)", "random": "one sample (avg@N)"}
 STOP_MARKERS = {"beta": ("*", "★"), "beta_lsc": ("d", "♦")}
-HEIGHT, PANEL_WIDTH = 3.6, 5.6
 
-Curve = tuple[Sequence[CurvePoint], str, str]
-"""Points, with their colour and their style of line."""
+Stops = Sequence[tuple[StopPoint, str]]
+"""Each with its colour."""
 
 
-def _leading(findings: Findings, drawable: Sequence[str]) -> dict[str, str]:
-    """The best selectors that can be drawn, each with a label that names its equals."""
-    entries = findings.verdict.ranking.entries if findings.verdict.ranking else []
-    groups = filter(None, ([n for n in entry.names if n in drawable] for entry in entries))
-    return {
-        names[0]: ", ".join(names) if len(names) < 3 else f"{names[0]} and {len(names) - 1} more"
-        for names in list(groups)[:SELECTOR_LINES]
-    }
+def _best_first(summary: Summary, metric: str) -> list[str]:
+    values = {name: summary.value(name, metric) for name in summary.run.choosing}
+    scored = {name: value for name, value in values.items() if value is not None}
+    return sorted(scored, key=lambda name: -scored[name])
+
+
+def _samples(run: ScoredRun) -> list[float]:
+    """The mean at each size, since a question may have fewer than the others."""
+    return [float(np.minimum(run.arrived, size).mean()) for size in run.sizes]
 
 
 def plot_curves(findings: Findings, stops: Sequence[StopPoint]) -> Figure | None:
-    metric = findings.summary.headline
-    lines = findings.curves.of(metric)
-    leading = _leading(findings, list(lines))
-    colours = dict(zip(leading, COLOURS, strict=False))
-    curves = {label: (lines[name], colours[name], "-o") for name, label in leading.items()}
-    for name, (label, style) in REFERENCES.items():
-        curves |= {label: (lines[name], GREY, style)} if name in lines else {}
+    """Selectors share a line only if all its points are equal, and not for a tie at N."""
+    run, metric = findings.run, findings.summary.headline
+    curves, sizes = findings.curves.of(metric), _samples(findings.run)
+    lines = {
+        name: line_of(run, name, sizes, [p.value for p in own]) for name, own in curves.items()
+    }
+    names = [name for name in _best_first(findings.summary, metric) if name in lines]
+    shown = distinct([lines[name] for name in names])[: MOST_LINES - len(REFERENCES)]
+    shown += [replace(lines[n], label=label) for n, label in REFERENCES.items() if n in lines]
+    if not shown:
+        return None
     # One point for each rule: that of the best selector, and a measured one before a replayed one.
-    places = {name: place for place, name in enumerate(leading)}
+    places = {name: place for place, name in enumerate(names)}
     worst_first = sorted(stops, key=lambda stop: -places.get(stop.selector, len(places)))
-    shown = {stop.stop_rule: stop for stop in worst_first}.values()
-    marks = [(stop, colours.get(stop.selector, "black")) for stop in shown]
-    return _figure(run_title(findings.run), metric, curves, marks) if curves else None
+    chosen = {stop.stop_rule: stop for stop in worst_first}.values()
+    marks = [(stop, colours(run).get(stop.selector, "black")) for stop in chosen]
+    tokens = [point.tokens for point in next(curves[n] for n in (*names, *curves))]
+    return _figure(run_title(run), metric, shown, [tokens] * len(shown), marks)
 
 
-def plot_models(comparison: ModelComparison, title: str) -> Figure | None:
+def plot_models(comparison: ModelComparison) -> Figure | None:
     if not comparison.selector:
         return None
-    names = comparison.ranked_names
+    names, metric = comparison.ranked_names, comparison.metric
     labels = list(map(short_name, names))
     labels = labels if len(set(labels)) == len(names) else names
-    curves, marks = {}, []
+    lines, tokens, marks = [], [], []
     for name, label, colour in zip(names, labels, COLOURS, strict=False):
         own = comparison.entrants[name].curves
-        curves[label] = own.lines[comparison.selector, comparison.metric], colour, "-o"
-        marks += [(stop, colour) for stop in own.stops if stop.metric == comparison.metric]
-    title += f", with {comparison.selector}" + f" (the best {MOST_LINES})" * (
-        len(names) > MOST_LINES
-    )
+        points = own.lines[comparison.selector, metric]
+        lines.append(Line(label, _samples(own.run), [point.value for point in points], colour))
+        tokens.append([point.tokens for point in points])
+        marks += [(stop, colour) for stop in own.stops if stop.metric == metric]
+    title = f"{comparison_title(comparison)}, with {common_selector(comparison)}"
+    title += f" (the best {MOST_LINES})" * (len(names) > MOST_LINES)
     budget = comparison.budget if comparison.equal_tokens else None
-    return _figure(title, comparison.metric, curves, marks, budget)
+    return _figure(title, metric, lines, tokens, marks, budget)
 
 
 def _figure(
     title: str,
     metric: str,
-    curves: Mapping[str, Curve],
-    stops: Sequence[tuple[StopPoint, str]],
+    lines: Sequence[Line],
+    tokens: Sequence[Sequence[Any]],
+    stops: Stops,
     budget: float | None = None,
-) -> Figure:
-    """The panel for tokens is there only if every curve has them."""
-    priced = all(points[0].tokens for points, _, _ in curves.values())
-    figure = Figure((PANEL_WIDTH * (1 + priced) + (not priced), HEIGHT), layout="constrained")
-    panels = figure.subplots(1, 1 + priced, squeeze=False)[0]
-    _samples_axis(panels[0], sorted({p.k for points, _, _ in curves.values() for p in points}))
-    if priced:
-        _tokens_axis(panels[1], budget)
-    for axes, (cost, stop_cost) in zip(
-        panels, (("k", "samples"), ("tokens", "tokens")), strict=False
-    ):
-        axes.set(ylabel=metric)
-        _mark_stops(axes, [(getattr(stop, stop_cost), stop, colour) for stop, colour in stops])
-        lines = [
-            Line(label, [getattr(p, cost) for p in points], [p.value for p in points], *look)
-            for label, (points, *look) in curves.items()
-        ]
-        draw_lines(axes, lines)
-    figure.suptitle(title)
-    return figure
+) -> Figure | None:
+    """The panel for tokens is there only if every line has them."""
+    prepare = partial(_samples_axis, max(np.max(line.x) for line in lines), stops)
+    panels = [Panel("samples a question", metric, lines, prepare=prepare)]
+    if all(own[0] for own in tokens):
+        priced = [replace(line, x=own) for line, own in zip(lines, tokens, strict=True)]
+        prepare = partial(_tokens_axis, budget, stops)
+        panels.append(Panel("generated tokens a question", metric, priced, prepare=prepare))
+    return lines_figure(title, panels)
 
 
-def _samples_axis(axes: Any, sizes: Sequence[int]) -> None:
+def _samples_axis(most: float, stops: Stops, axes: Any) -> None:
     axes.set_xscale("log", base=2)
-    kept = [k for k in sizes if k == sizes[-1] or (k.bit_count() == 1 and 1.4 * k < sizes[-1])]
-    ticks = sizes if sizes[-1] < 16 else kept  # wide numbers would run into each other
-    axes.set_xticks(ticks, map(str, ticks))
+    room = 1.4 if most >= 16 else 1.12  # wide numbers would run into each other
+    ticks = [*(2**n for n in range(int(most).bit_length()) if room * 2**n < most), most]
+    axes.set_xticks(ticks, map(amount, ticks))
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set(xlabel="samples a question")
+    _mark_stops(axes, "samples", stops)
 
 
-def _tokens_axis(axes: Any, budget: float | None) -> None:
-    axes.set(xscale="log", xlabel="generated tokens a question")
+def _tokens_axis(budget: float | None, stops: Stops, axes: Any) -> None:
+    axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -112,13 +126,14 @@ def _tokens_axis(axes: Any, budget: float | None) -> None:
         axes.axvline(budget, color="0.8", lw=1, zorder=0)
         where = {"xycoords": axes.get_xaxis_transform(), "ha": "right", "color": GREY}
         axes.annotate("equal tokens ", (budget, 0.02), **where)
+    _mark_stops(axes, "tokens", stops)
 
 
-def _mark_stops(axes: Any, stops: Sequence[tuple[float | None, StopPoint, str]]) -> None:
+def _mark_stops(axes: Any, unit: str, stops: Stops) -> None:
     """They lie close to the lines, so their names go above the panel."""
     named: dict[str, str] = {}
-    for cost, stop, colour in stops:
-        if cost:
+    for stop, colour in stops:
+        if cost := getattr(stop, unit):
             marker, sign = STOP_MARKERS[stop.stop_rule]
             axes.plot(cost, stop.value, marker, color=colour, markersize=9, zorder=3)
             named[stop.stop_rule] = f"{sign} {stop.selector} with stop rule {stop.stop_rule}"
@@ -126,19 +141,35 @@ def _mark_stops(axes: Any, stops: Sequence[tuple[float | None, StopPoint, str]])
 
 
 def plot_sweep(findings: Findings) -> Figure | None:
-    metric, sizes = findings.summary.headline, [s.run.num_samples for s in findings.sweep]
-    leading = _leading(findings, list(findings.run.info.selectors))
-    looks = {n: (label, c, "-o") for (n, label), c in zip(leading.items(), COLOURS, strict=False)}
-    looks |= {name: (name, GREY, style) for name, (_, style) in REFERENCES.items()}
-    lines = [
-        Line(label, sizes, np.array([s.value(name, metric) for s in findings.sweep], float), *look)
-        for name, (label, *look) in looks.items()
-        if findings.summary.value(name, metric) is not None
-    ]
-    if not lines:
-        return None
-    figure = Figure((PANEL_WIDTH + 1, HEIGHT), layout="constrained")
-    axes = figure.subplots()
-    axes.set(title=run_title(findings.run), xlabel="first N samples", ylabel=metric, xticks=sizes)
-    draw_lines(axes, lines)
-    return figure
+    sweep, summary = findings.sweep, findings.summary
+    names = [*_best_first(summary, summary.headline)[: MOST_LINES - 1], "random"]
+
+    def lines(metric: str) -> list[Line]:
+        scores = {name: np.array([s.value(name, metric) for s in sweep], float) for name in names}
+        return [line_of(summary.run, name, range(len(sweep)), own) for name, own in scores.items()]
+
+    return _along(summary, "first N samples", [s.run.num_samples for s in sweep], lines)
+
+
+def plot_ablation(summary: Summary, setting: str, values: Mapping[str, Any]) -> Figure | None:
+    """`values` are the setting's, by selector."""
+    run = summary.run
+    method = run.info.selectors[next(iter(values))]["method"] or "selector"
+    label = method + " ⚠" * any(caveat(run, name) for name in values)
+
+    def lines(metric: str) -> list[Line]:
+        scores = np.array([summary.value(name, metric) for name in values], float)
+        return [Line(label, range(len(values)), scores, OWN_COLOURS.get(method, "black"))]
+
+    return _along(summary, setting, list(values.values()), lines)
+
+
+def _along(
+    summary: Summary, setting: str, values: Sequence[Any], lines: Callable[[str], list[Line]]
+) -> Figure | None:
+    """A panel each for the main metric and for consistency."""
+    panels, ticks = [], methodcaller("set_xticks", range(len(values)), list(map(str, values)))
+    for metric in dict.fromkeys([summary.headline, "consistency"]):
+        if scored := [line for line in lines(metric) if not np.isnan(line.y).any()]:
+            panels.append(Panel(setting, metric, scored, prepare=ticks))
+    return lines_figure(run_title(summary.run), panels)

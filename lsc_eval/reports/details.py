@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from lsc_eval.analysis.caveats import by_definition
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.paired_tests import PairedTests
 from lsc_eval.analysis.runs import ScoredRun
@@ -12,7 +13,7 @@ from lsc_eval.analysis.summary import CALIBRATION, COSTS, Summary
 from lsc_eval.reports.abstention_text import abstaining
 from lsc_eval.reports.leaderboard_tables import SELECTORS_KEY, selectors_table
 from lsc_eval.reports.markdown import figure, number, section, table, text
-from lsc_eval.reports.titles import anchor, metric_title, selector_title
+from lsc_eval.reports.titles import anchor, marked, metric_title, selector_title
 from lsc_eval.reports.verdict_text import remarks, verdict_text
 from lsc_eval.reports.warnings import MARK, notes
 from lsc_eval.reports.wording import baseline_name
@@ -21,6 +22,10 @@ SHOWN_SETTINGS = (
     *("num_samples", "temperature", "top_p", "top_k", "max_tokens", "enable_thinking", "chat"),
     *("stop_rule", "backend", "dtype", "answer_format", "answer_pattern", "weights", "questions"),
     *("extra_body", "input", "limit"),
+)
+CURVES_KEY = (
+    "These are means over random subsets in random order. The other tables give a tie to the first "
+    "response, so they can differ from the last column."
 )
 
 
@@ -47,7 +52,7 @@ def _scores(summary: Summary) -> str:
     facts = f"{run.questions} questions, N={run.num_samples}" + (f", seed {seeds}" if seeds else "")
     counts = {"cut": 0, "answerless": 0} | run.counts
     listed = ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.items())
-    noted = _bullets([f"Counts: {listed}.", *_remarks(run), *_too_little(summary)])
+    noted = _bullets([f"Counts: {listed}.", *run_notes(run), *_too_little(summary)])
     return section("### Scores", _table(summary, metrics), noted, lead=f"{facts}.")
 
 
@@ -70,12 +75,11 @@ def _curves(findings: Findings, picture: str) -> str:
         if stop.metric == metric and not run.stop_rule
     ]
     header = [metric_title(run, metric), *(f"k={k}" for k in run.sizes)]
-    return (
-        section("### With fewer samples", table(header, rows), *stops, picture) if rows else picture
-    )
+    blocks = table(header, rows), CURVES_KEY, *stops, picture
+    return section("### With fewer samples", *blocks) if rows else picture
 
 
-def _remarks(run: ScoredRun) -> Iterator[str]:
+def run_notes(run: ScoredRun) -> Iterator[str]:
     if timeouts := run.counts["answer_timeouts"]:
         yield f"{timeouts} comparisons of answers ran out of time, and counted as no match."
     if read := run.counts["read_by_judge"]:
@@ -126,16 +130,16 @@ def _differences(summary: Summary) -> str:
 
 def _wins(tests: PairedTests) -> dict[str, list[str]]:
     """By the better of each pair that the tests tell apart."""
-    ranking, gain, wins = tests.ranking, tests.gain, defaultdict(list)
+    run, ranking, wins = tests.run, tests.ranking, defaultdict(list)
+    baseline = tests.gain and tests.gain.baseline
     for (first, second), outcome in tests.decided.items():
         if ranking and outcome.real and outcome.value > 0:
             better, worse = (
-                baseline_name(name)
-                if gain and name == gain.baseline
-                else " = ".join(ranking.entry(name).names)
+                [baseline_name(name)] if name == baseline else ranking.entry(name).names
                 for name in (first, second)
             )
-            wins[better].append(worse)
+            if not any(by_definition(run, name, tests.metric) for name in better):
+                wins[" = ".join(marked(run, *better))].append(" = ".join(marked(run, *worse)))
     return wins
 
 

@@ -14,7 +14,6 @@ from lsc_eval.analysis.summary import Summary
 from lsc_eval.evaluation.atomic_folder import DETAILS, PAPERS
 from lsc_eval.evaluation.result_folder import read_infos, read_results
 from lsc_eval.reports import curve_plots, details, lsc_tables, plot_style, run_plots, summary_files
-from lsc_eval.reports.comparison_text import comparison_title
 from lsc_eval.reports.for_paper import PLAIN, ForPaper
 from lsc_eval.reports.front_page import Front, models_section
 from lsc_eval.reports.markdown import section
@@ -50,7 +49,7 @@ def _write_figures(folder: Path, paper: ForPaper) -> Front:
     plot: Plot = partial(_picture, folder, paper)
     subjects: list[Findings | ModelComparison] = [*front.comparisons, *everything]
     pictures = {subject: _main_picture(plot, subject, front) for subject in subjects}
-    papers = list(filter(None, _papers(plot, everything)))
+    papers = list(filter(None, _papers(plot, everything, paper)))
     first = next(filter(None, pictures.values()), "")
     pages = {
         "leaderboard.md": [front.markdown(first, bool(papers))],
@@ -67,9 +66,9 @@ def _write_figures(folder: Path, paper: ForPaper) -> Front:
 def _write_markdown(path: Path, markdown: str, paper: ForPaper) -> None:
     path.write_text(markdown, encoding="utf-8")
     if paper.latex:
-        from lsc_eval.reports.latex import tables
+        from lsc_eval.reports.latex import write_tables
 
-        path.with_suffix(".tex").write_text(tables(markdown), encoding="utf-8")
+        write_tables(path, markdown)
 
 
 def _picture(
@@ -82,7 +81,7 @@ def _picture(
 
 def _main_picture(plot: Plot, lead: Findings | ModelComparison, front: Front) -> str:
     if isinstance(lead, ModelComparison):
-        draw = partial(curve_plots.plot_models, lead, comparison_title(lead))
+        draw = partial(curve_plots.plot_models, lead)
         return plot(lead.first, "models", "The models against samples and tokens", draw)
     draw = partial(curve_plots.plot_curves, lead, lead.stops(front.everything))
     return plot(lead, "curves", "The score against samples and tokens", draw) or (
@@ -100,16 +99,30 @@ def _details(plot: Plot, pictures: dict[Findings | ModelComparison, str]) -> Ite
             yield details.details(lead, picture, calibration)
 
 
-def _papers(plot: Plot, everything: Sequence[Findings]) -> Iterator[str]:
+def _papers(plot: Plot, everything: Sequence[Findings], paper: ForPaper) -> Iterator[str]:
+    """A single run has its tables in the details, and gets these only for a paper."""
     main = [findings.summary for findings in everything]
-    yield from lsc_tables.overview(main)
+    of_papers = any(s.run.info.task in lsc_tables.NAMES or s.run.info.dimensions for s in main)
+    tables = list(lsc_tables.overview(main)) if len(main) > 1 or paper.latex else []
+    swept = [summary for f in everything if len(f.sweep) > 1 for summary in f.sweep]
+    figures = (block for findings in everything for block in _figures(plot, findings, paper))
+    yield section("## Latent Self-Consistency", *tables, lsc_tables.against_n(swept), *figures)
     yield section("## Multidimensional Reasoning Consistency", *dimension_tables(main))
-    sweeps = []
-    for findings in (findings for findings in everything if len(findings.sweep) > 1):
-        draw = partial(curve_plots.plot_sweep, findings)
-        picture = plot(findings, "n", "Score against N", draw)
-        sweeps.append(lsc_tables.against_n(findings.sweep, picture))
-    yield section("## Score among the first N samples", *sweeps)
-    benchmarks = {**lsc_tables.SHORT, **lsc_tables.LONG}
-    if any(s.run.info.task in benchmarks or s.run.info.dimensions for s in main):
+    if of_papers:
         yield (files("lsc_eval.reports") / "templates" / "papers.md").read_text().strip()
+
+
+def _figures(plot: Plot, findings: Findings, paper: ForPaper) -> Iterator[str]:
+    summary = findings.summary
+    if len(findings.sweep) > 1:
+        yield plot(findings, "n", "Score against N", partial(curve_plots.plot_sweep, findings))
+    for number, (setting, values) in enumerate(lsc_tables.ablations(summary), 1):
+        yield lsc_tables.ablation_table(summary, setting, values)
+        draw = partial(curve_plots.plot_ablation, summary, setting, values)
+        yield plot(findings, f"{setting}_{number}", f"Score against {setting}", draw)
+    if paper.plots:  # otherwise they are only panels of the details' picture
+        draw = partial(run_plots.plot_majority, summary)
+        yield plot(findings, "majority", "Consistency by the size of the majority", draw)
+        for number, name in enumerate(summary.confidences, 1):
+            draw = partial(run_plots.plot_reliability, summary, name)
+            yield plot(findings, f"reliability_{number}_{name}", "A reliability diagram", draw)

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Sequence
 from itertools import combinations
 
+from lsc_eval.analysis.caveats import by_definition
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
 from lsc_eval.analysis.paired import Outcome
 from lsc_eval.analysis.ranking import Entry, Ranking
 from lsc_eval.analysis.runs import ScoredRun
-from lsc_eval.analysis.verdict import Setting, Verdict
+from lsc_eval.analysis.verdict import Setting
+from lsc_eval.reports.comparison_text import common_selector
 from lsc_eval.reports.markdown import table, text
-from lsc_eval.reports.titles import metric_title, selector_title
+from lsc_eval.reports.titles import marked, metric_title, selector_title
 from lsc_eval.reports.wording import amount, baseline_name, listed, p_value, points, signed
 
 TEST = "95% interval and p, from a paired permutation test with Holm's correction"
@@ -47,15 +49,16 @@ def difference(outcome: Outcome) -> str:
 
 def reality(outcome: Outcome) -> str:
     if outcome.too_few:
-        return "too few questions" if outcome.differing else "no change"
+        return f"only {outcome.differing} changed" if outcome.differing else "no change"
     return f"{'yes' if outcome.real else 'not shown'}, {p_value(outcome)}"
 
 
-def _gain(verdict: Verdict, place: int) -> list[str]:
-    if not verdict.gain:
+def _gain(findings: Findings, place: int) -> list[str]:
+    verdict = findings.verdict
+    if not (verdict.gain and verdict.ranking):
         return ["–", "–"]
-    gain = verdict.gain.estimates[place]
-    if verdict.by_definition and not place:
+    gain, names = verdict.gain.estimates[place], verdict.ranking.entries[place].names
+    if any(by_definition(findings.run, name, verdict.metric) for name in names):
         return [signed(gain.value), "by definition"]
     return [difference(gain), text(reality(gain))]
 
@@ -72,9 +75,9 @@ def selectors_table(findings: Findings) -> str:
         [
             ", ".join(selector_title(run, name) for name in entry.names),
             points(entry.value)
-            if verdict.by_definition and not place
+            if verdict.by_definition and entry.value == 1
             else _span(entry.value, entry.ci_low, entry.ci_high),
-            *_gain(verdict, place),
+            *_gain(findings, place),
             _standing(entry),
         ]
         for place, entry in enumerate(verdict.ranking.entries)
@@ -88,9 +91,9 @@ def selectors_table(findings: Findings) -> str:
 
 
 def _setting(setting: Setting | None) -> str:
-    if setting and setting.stop_rule:
-        return f"stop rule, {amount(setting.samples)} samples"
-    return f"{setting.num_samples} samples" if setting else "–"
+    if not setting:
+        return "–"
+    return "stop rule, " * bool(setting.stop_rule) + f"{amount(setting.samples)} samples"
 
 
 def runs_table(everything: Sequence[Findings], title: Callable[[ScoredRun], str]) -> str:
@@ -104,16 +107,18 @@ def runs_table(everything: Sequence[Findings], title: Callable[[ScoredRun], str]
         score = "–" if one is None else f"{points(one)} {text(verdict.metric)}"
         best = "–"
         if ranking:
-            names = text(listed(ranking.leader.names, 1)) + " ≈" * bool(ranking.rivals)
+            names = text(listed(marked(run, *ranking.leader.names), 1)) + " ≈" * bool(
+                ranking.rivals
+            )
             best = f"{points(ranking.leader.value)} {names}"
         cheapest = _setting(verdict.cheapest)
-        rows.append([title(run), facts, score, best, *_gain(verdict, 0), cheapest])
+        rows.append([title(run), facts, score, best, *_gain(findings, 0), cheapest])
     header = ["Run", "Questions × N", "One sample", "Best selector", "Gain", "Real?", "Cheapest"]
     return table(header, rows)
 
 
 def _views(comparison: ModelComparison) -> dict[str, Ranking]:
-    views, selector = {"One sample": comparison.one_sample}, text(comparison.selector)
+    views, selector = {"One sample": comparison.one_sample}, text(common_selector(comparison))
     if comparison.equal_samples and comparison.samples > 1:
         views[f"{selector}, N={comparison.samples}"] = comparison.equal_samples
     if comparison.equal_tokens:

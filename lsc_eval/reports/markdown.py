@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from lsc_eval.analysis.summary import CALIBRATION, COSTS, Figure
 
+BRACKETS = "Brackets hold 95% intervals."
 _MARKUP = re.compile(r"[\\`*\[\]|~$!#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)")
 
 
@@ -36,7 +37,8 @@ def figure(row: Figure | None, winner: bool = False) -> str:
     cell = f"**{value}**" if winner else value
     cell += f" ±{number(row.seed_std, row.metric)}" if row.seed_std is not None else ""
     cell += "" if row.ci_low is None else f" ({low}, {high})"
-    return cell + (f", {row.unscored} unscored" if row.unscored else "")
+    cell += f", {row.unscored} unscored" if row.unscored else ""
+    return f"{cell} ⚠" if row.caveat else cell
 
 
 def section(title: str, *blocks: str, lead: str = "") -> str:

@@ -1,7 +1,8 @@
-"""What all plots share: their style, and lines that are labelled where they end."""
+"""What all plots share: their style, their colours, and panels of lines labelled at their ends."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,25 @@ from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
+from lsc_eval.analysis.runs import BASELINES, ScoredRun
+from lsc_eval.reports.titles import marked
+
 MOST_LINES = 6
-# Okabe and Ito's, darker
+# Okabe and Ito's, darker, and then more for a run with many selectors
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56a0d3")
+MORE_COLOURS = (
+    "#332288",
+    "#882255",
+    "#117733",
+    "#999933",
+    "#aa4499",
+    "#663300",
+    "#44aa99",
+    "#ee0033",
+)
+OWN_COLOURS = dict(zip(("sc", "lsc", "wucs", "lsc_topk", "usc", "auto"), COLOURS, strict=True))
+REFERENCES = {"oracle": ":", "random": "--"}  # the styles of their lines
+PANEL_WIDTH, PANEL_HEIGHT = 5.6, 3.6
 GREY = "0.45"
 LABEL_GAP = 0.062  # of the axes' height
 LABEL_LENGTH = 40
@@ -45,6 +62,50 @@ class Line:
     style: str = "-o"
 
 
+def colours(run: ScoredRun) -> dict[str, str]:
+    """By selector, for every panel. The default ones have theirs in all runs."""
+    taken = {name: OWN_COLOURS[name] for name in run.choosing if name in OWN_COLOURS}
+    free = [colour for colour in (*MORE_COLOURS, *COLOURS) if colour not in taken.values()]
+    others = zip((name for name in run.choosing if name not in taken), cycle(free))
+    return (
+        dict.fromkeys(run.compared, "black") | dict.fromkeys(BASELINES, GREY) | dict(others) | taken
+    )
+
+
+def line_of(run: ScoredRun, selector: str, x: ArrayLike, y: ArrayLike) -> Line:
+    [label] = marked(run, selector)
+    return Line(label, x, y, colours(run)[selector], REFERENCES.get(selector, "-o"))
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Called with its axes. `prepare` sets them up and draws what else belongs there."""
+
+    xlabel: str
+    ylabel: str
+    lines: Sequence[Line]
+    title: str = ""
+    prepare: Callable[[Any], object] = lambda axes: None
+
+    def __call__(self, axes: Any) -> None:
+        axes.set(xlabel=self.xlabel, ylabel=self.ylabel, title=self.title)
+        self.prepare(axes)
+        draw_lines(axes, self.lines)
+
+
+def lines_figure(
+    title: str, panels: Sequence[Callable[[Any], None]], width: float = PANEL_WIDTH
+) -> Figure | None:
+    """The panels side by side."""
+    if not panels:
+        return None
+    figure = Figure((width * len(panels) + 0.6, PANEL_HEIGHT), layout="constrained")
+    for place, panel in enumerate(panels, 1):
+        panel(figure.add_subplot(1, len(panels), place))
+    figure.suptitle(title)
+    return figure
+
+
 def save(draw: Callable[[], Figure | None], path: Path, *formats: str) -> bool:
     """As a PNG file, and beside it in the other `formats`. False if there was nothing to draw."""
     with matplotlib.rc_context(STYLE):
@@ -68,14 +129,15 @@ def _pin_axis_labels(figure: Figure) -> None:
 
 def shortened(label: str) -> str:
     half = LABEL_LENGTH // 2
-    return label if len(label) <= LABEL_LENGTH else f"{label[: half - 1]}…{label[-half:]}"
+    cut = "⚠…" if "⚠" in label[half - 1 : -half] else "…"
+    return label if len(label) <= LABEL_LENGTH else label[: half - 1] + cut + label[-half:]
 
 
 def in_percent(axis: Any) -> None:
     axis.set_major_formatter(FuncFormatter(lambda share, _: f"{round(100 * share, 6):g}%"))
 
 
-def _distinct(lines: Sequence[Line]) -> list[Line]:
+def distinct(lines: Sequence[Line]) -> list[Line]:
     """Lines that would hide each other are one, with both labels."""
     alike: dict[tuple[bytes, str], list[Line]] = {}
     for line in lines:
@@ -85,8 +147,7 @@ def _distinct(lines: Sequence[Line]) -> list[Line]:
 
 def draw_lines(axes: Any, lines: Sequence[Line]) -> None:
     """Call it last, since the labels are placed within the axes' limits as they then stand."""
-    assert len(lines) <= MOST_LINES
-    lines = _distinct(lines)
+    lines = distinct(lines)
     for line in reversed(lines):  # the first lies on top
         axes.plot(line.x, line.y, line.style, color=line.colour, lw=1.3, markersize=3)
     in_percent(axes.yaxis)

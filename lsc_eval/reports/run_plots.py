@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,19 +12,13 @@ from matplotlib.ticker import MaxNLocator
 
 from lsc_eval.analysis import calibration
 from lsc_eval.analysis.findings import Findings
+from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.statistics import Estimate
 from lsc_eval.analysis.summary import Summary
 from lsc_eval.analysis.thresholds import percent
-from lsc_eval.reports.plot_style import (
-    COLOURS,
-    GREY,
-    MOST_LINES,
-    Line,
-    draw_lines,
-    in_percent,
-    shortened,
-)
-from lsc_eval.reports.titles import run_title
+from lsc_eval.reports import plot_style
+from lsc_eval.reports.plot_style import GREY, MOST_LINES, Panel, colours, in_percent, line_of
+from lsc_eval.reports.titles import marked, run_title
 
 UNIT = (-0.03, 1.03)
 COLUMNS, PANEL_WIDTH, PANEL_HEIGHT = 3, 4.2, 3.0
@@ -31,12 +26,15 @@ MAJORITY_BINS = 10
 FEWEST_ANSWERED = 0.1  # below this share, accuracy is a handful of questions
 
 
-def _intervals(axes: Any, rows: Sequence[tuple[str, Estimate, str]]) -> None:
-    for height, (_, estimate, colour) in enumerate(rows):
+def _intervals(run: ScoredRun, rows: Sequence[tuple[Sequence[str], Estimate]], axes: Any) -> None:
+    """Each row has the selectors that share it."""
+    for height, (names, estimate) in enumerate(rows):
+        colour = colours(run)[names[0]]
         if estimate.low is not None:
             axes.hlines(height, estimate.low, estimate.high, color=colour)
         axes.plot(estimate.value, height, "o", color=colour, markersize=4)
-    axes.set_yticks(range(len(rows)), [shortened(label) for label, _, _ in rows])
+    labels = [plot_style.shortened(", ".join(marked(run, *names))) for names, _ in rows]
+    axes.set_yticks(range(len(rows)), labels)
     axes.set_ylim(len(rows) - 0.5, -0.5)
 
 
@@ -45,12 +43,11 @@ def plot_gains(findings: Findings) -> Figure | None:
     ranking, gain = findings.verdict.ranking, findings.verdict.gain
     if not (ranking and gain):
         return None
-    pairs = zip(ranking.entries, gain.estimates, strict=True)
-    rows = [(", ".join(entry.names), estimate, COLOURS[0]) for entry, estimate in pairs]
+    rows = list(zip((entry.names for entry in ranking.entries), gain.estimates, strict=True))
     figure = Figure((6.6, 1.3 + 0.25 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color=GREY, lw=1, ls="--")
-    _intervals(axes, rows)
+    _intervals(findings.run, rows, axes)
     axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}")
     axes.set(xlabel=f"gain in {findings.verdict.metric}, in points, with 95% interval")
     figure.suptitle(run_title(findings.run))
@@ -62,94 +59,107 @@ def _scored(summary: Summary, metric: str) -> list[str]:
 
 
 def _scores(summary: Summary, axes: Any) -> None:
-    rows = []
-    for name in _scored(summary, summary.headline):
-        row = summary.rows[name, summary.headline]
-        colour = COLOURS[0] if name in summary.run.info.selectors else GREY
-        rows.append((name, Estimate(row.value or 0, row.ci_low, row.ci_high), colour))
-    _intervals(axes, rows)
+    found = (summary.rows[name, summary.headline] for name in _scored(summary, summary.headline))
+    rows = [([row.selector], Estimate(row.value or 0, row.ci_low, row.ci_high)) for row in found]
+    _intervals(summary.run, rows, axes)
     in_percent(axes.xaxis)
     axes.set(title="Score, with 95% interval", xlabel=summary.headline)
 
 
-def _by_majority(summary: Summary, names: Sequence[str], axes: Any) -> None:
-    lines = []
-    for name, colour in zip(names, COLOURS, strict=False):
-        rows, hits = summary.run.scored(name, "consistency")
-        sizes = np.array(summary.run.majorities)[rows]
-        bins = np.ceil(sizes * MAJORITY_BINS / summary.run.num_samples)
+def _in_parts(names: Sequence[str]) -> list[Sequence[str]]:
+    """For as few panels as leave each of them readable, evenly filled."""
+    count = math.ceil(len(names) / MOST_LINES)
+    size = math.ceil(len(names) / max(count, 1))
+    return [names[n * size : (n + 1) * size] for n in range(count)]
+
+
+def _by_majority(summary: Summary, names: Sequence[str]) -> Panel:
+    run, lines = summary.run, []
+    for name in names:
+        rows, hits = run.scored(name, "consistency")
+        sizes = np.array(run.majorities)[rows]
+        bins = np.ceil(sizes * MAJORITY_BINS / run.num_samples)
         members = [bins == used for used in np.unique(bins)]
         seen, shares = ([values[own].mean() for own in members] for values in (sizes, hits))
-        lines.append(Line(name, seen, shares, GREY if name == "random" else colour))
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.set(title="Consistency by majority size", xlabel="largest class", ylim=UNIT)
-    draw_lines(axes, lines)
+        lines.append(line_of(run, name, seen, shares))
+
+    def prepare(axes: Any) -> None:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.set_ylim(UNIT)
+
+    return Panel("size of the majority", "consistency", lines, prepare=prepare)
+
+
+def _majority_panels(summary: Summary) -> list[Panel]:
+    names = [name for name in _scored(summary, "consistency") if name != "oracle"]
+    return [_by_majority(summary, part) for part in _in_parts(names)]
+
+
+def plot_majority(summary: Summary) -> Figure | None:
+    return plot_style.lines_figure(run_title(summary.run), _majority_panels(summary))
 
 
 def _coverage(summary: Summary, names: Sequence[str], axes: Any) -> None:
     lines, levels = [], {one.row.selector: one.level for one in summary.promises}
-    for name, colour in zip(names, COLOURS, strict=False):
+    for name in names:
         confidence, correct = summary.confidences[name]
         answered, right = calibration.coverage(confidence, correct)
         kept = answered >= FEWEST_ANSWERED
         if level := levels.get(name):
-            above = confidence >= level.threshold
+            above, colour = confidence >= level.threshold, colours(summary.run)[name]
             kept |= answered >= above.mean()
             axes.plot(above.mean(), correct[above].mean(), "o", color=colour, ms=10, mfc="none")
-        lines.append(
-            Line(name, answered[kept], right[kept], colour, "-" if kept.sum() > 12 else "-o")
-        )
+        line = line_of(summary.run, name, answered[kept], right[kept])
+        lines.append(replace(line, style="-") if kept.sum() > 12 else line)
     axes.set(title="Accuracy against coverage", xlabel="share answered, most confident first")
     axes.set(xlim=UNIT)
     if summary.max_error:
         axes.axhline(1 - summary.max_error, color=GREY, lw=1, ls="--")
-        marked = "rings: thresholds" if any(map(levels.get, names)) else "no threshold"
-        axes.set_title(f"{axes.get_title()}\n{marked} for {percent(summary.max_error)} error")
+        rings = "rings: thresholds" if any(map(levels.get, names)) else "no threshold"
+        axes.set_title(f"{axes.get_title()}\n{rings} for {percent(summary.max_error)} error")
     in_percent(axes.xaxis)
-    draw_lines(axes, lines)
+    plot_style.draw_lines(axes, lines)
 
 
-def _reliability(area: Any, summary: Summary, rows: int, columns: int) -> None:
+def _reliability(summary: Summary, name: str, axes: Any) -> None:
     """A diagram for each selector: in one, their lines hide each other."""
-    for place, (name, (confidence, correct)) in enumerate(summary.confidences.items()):
-        said, right, counts = np.array(calibration.reliability(confidence, correct)).T
-        axes, colour = area.add_subplot(rows, columns, place + 1), COLOURS[0]
-        axes.plot([0, 1], [0, 1], color="0.8", lw=1, ls="--")
-        axes.plot(said, right, lw=0.8, color=colour)
-        axes.scatter(said, right, 4 + 120 * counts / counts.sum(), color=colour, clip_on=False)
-        axes.set(title=name, xlim=UNIT, ylim=UNIT, xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
-    area.suptitle("Reliability: accuracy against confidence (area: questions)")
+    said, right, counts = np.array(calibration.reliability(*summary.confidences[name])).T
+    line = line_of(summary.run, name, said, right)
+    axes.plot([0, 1], [0, 1], color="0.8", lw=1, ls="--")
+    axes.plot(said, right, lw=0.8, color=line.colour)
+    axes.scatter(said, right, 4 + 120 * counts / counts.sum(), color=line.colour, clip_on=False)
+    axes.set(title=line.label, xlim=UNIT, ylim=UNIT, xticks=[0, 0.5, 1], yticks=[0, 0.5, 1])
 
 
-def _in_panels(
-    draw: Callable[[Summary, Sequence[str], Any], None], summary: Summary, names: Sequence[str]
-) -> list[Callable[[Any], None]]:
-    """As few panels as leave each of them readable, evenly filled."""
-    count = math.ceil(len(names) / MOST_LINES)
-    size = math.ceil(len(names) / max(count, 1))
-    return [partial(draw, summary, names[n * size : (n + 1) * size]) for n in range(count)]
+def plot_reliability(summary: Summary, name: str) -> Figure | None:
+    def panel(axes: Any) -> None:
+        _reliability(summary, name, axes)
+        title = f"{axes.get_title()}, ECE {summary.value(name, 'ece'):.3f}"
+        axes.set(title=title, xlabel="confidence (area: questions)", ylabel="accuracy")
+
+    return plot_style.lines_figure(run_title(summary.run), [panel], width=3.4)
 
 
 def plot_run(summary: Summary) -> Figure | None:
-    scored = _scored(summary, summary.headline)
+    scored, confident = _scored(summary, summary.headline), list(summary.confidences)
     if not scored or summary.headline not in summary.scores:
         return None
-    consistent = [name for name in _scored(summary, "consistency") if name != "oracle"]
     panels: list[Callable[[Any], None]] = [
         partial(_scores, summary),
-        *_in_panels(_coverage, summary, list(summary.confidences)),
-        *_in_panels(_by_majority, summary, consistent),
+        *(partial(_coverage, summary, part) for part in _in_parts(confident)),
+        *_majority_panels(summary),
     ]
     columns = min(len(panels), COLUMNS)
     rows, small = math.ceil(len(panels) / columns), 2 * columns + 1
-    small_rows = math.ceil(len(summary.confidences) / small)
+    small_rows = math.ceil(len(confident) / small)
     heights = [rows * max(PANEL_HEIGHT, 0.8 + 0.16 * len(scored))]
     heights += [0.3 + 1.5 * small_rows] if small_rows else []
     figure = Figure((0.5 + PANEL_WIDTH * columns, 0.3 + sum(heights)), layout="constrained")
     areas = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)[:, 0]
     for place, panel in enumerate(panels, 1):
         panel(areas[0].add_subplot(rows, columns, place))
-    if small_rows:
-        _reliability(areas[1], summary, small_rows, small)
+    for place, name in enumerate(confident, 1):
+        _reliability(summary, name, areas[1].add_subplot(small_rows, small, place))
+        areas[1].suptitle("Reliability: accuracy against confidence (area: questions)")
     figure.suptitle(run_title(summary.run))
     return figure

@@ -22,7 +22,7 @@ from lsc_eval.reports.verdict_text import verdict_text
 FORMAT = 1
 COLUMNS = (
     *("model", "task", "run", "selector", "metric", "value", "ci_low", "ci_high", "n"),
-    *("unscored", "num_samples", "seeds", "seed_std", "judge"),
+    *("unscored", "num_samples", "seeds", "seed_std", "judge", "caveat"),
 )
 VIEWS = ("one_sample", "equal_samples", "equal_tokens")
 

@@ -1,5 +1,6 @@
 """How runs, models, metrics and selectors are named in every report."""
 
+from lsc_eval.analysis.caveats import caveat
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.backends.summary.reader import BundledReader
 from lsc_eval.reports.markdown import text
@@ -36,6 +37,11 @@ def described_metric(run: ScoredRun, metric: str) -> str:
     return f"{metric} (judge: {judge})" if judge else metric
 
 
+def marked(run: ScoredRun, *selectors: str) -> list[str]:
+    """Their names as plain text, with a sign where a warning has a caveat."""
+    return [name + " ⚠" * bool(caveat(run, name)) for name in selectors]
+
+
 def selector_title(run: ScoredRun, selector: str) -> str:
     return text(described_selector(run, selector))
 
@@ -54,4 +60,5 @@ def described_selector(run: ScoredRun, selector: str) -> str:
         remarks.append(f"tokens of {base}")
     if described.get("probabilities") == "raw":
         remarks.append("raw probabilities")
-    return f"{selector} ({', '.join(remarks)})" if remarks else selector
+    [name] = marked(run, selector)
+    return f"{name} ({', '.join(remarks)})" if remarks else name

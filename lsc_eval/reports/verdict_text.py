@@ -11,7 +11,7 @@ from lsc_eval.analysis.ranking import NEGLIGIBLE, Ranking, Undecided
 from lsc_eval.analysis.runs import FIRST
 from lsc_eval.analysis.statistics import BLEU_ORDERS
 from lsc_eval.analysis.verdict import Setting, Verdict
-from lsc_eval.reports.titles import reader_name
+from lsc_eval.reports.titles import marked, reader_name
 from lsc_eval.reports.wording import (
     amount,
     baseline_name,
@@ -30,9 +30,9 @@ def verdict_text(findings: Findings) -> str:
     verdict = findings.verdict
     if not verdict.ranking:
         return " ".join(_no_verdict(findings))
-    said = " ".join([_score(findings), *_worth(verdict)])
+    said = " ".join([_score(findings), *_worth(findings)])
     if rivals := verdict.ranking.names(beaten=False):
-        longer = f"{said} {listed(rivals, 1)} may be as good."
+        longer = f"{said} {listed(marked(findings.run, *rivals), 1)} may be as good."
         return longer if len(longer.split()) <= MOST_WORDS else said
     return said
 
@@ -76,22 +76,24 @@ def _score(findings: Findings) -> str:
     scores = "scores" if len(leader.names) == 1 else "score"
     best = " best, with" * (len(ranking.entries) > 1)
     against = gain and f", against {gain.one_sample.value:.1%} for {baseline_name(gain.baseline)}"
+    names = listed(marked(findings.run, *leader.names), 1)
     return (
-        f"On {of_all}{counted(total, 'question')}, {listed(leader.names, 1)} {scores}{best} "
+        f"On {of_all}{counted(total, 'question')}, {names} {scores}{best} "
         f"{leader.value:.1%} in {_metric(verdict.metric)}{against or ''}."
     )
 
 
-def _worth(verdict: Verdict) -> Iterator[str]:
+def _worth(findings: Findings) -> Iterator[str]:
     """A setting is said to keep the gain only where there is one to keep."""
+    verdict, run = findings.verdict, findings.run
     if verdict.by_definition:
-        yield "A vote reaches 100% by definition, so only references can show whether it helps."
+        yield "A vote does that by definition, so only references can show whether it helps."
         return
     if not verdict.gain:
         yield "The gain is unknown, since no single sample was scored: add vanilla, or --judge-all."
         return
     best = verdict.gain.best
-    yield _reality(best)
+    yield _reality(best, "group" if run.clusters.distinct < run.questions else "question")
     if verdict.cheapest:
         yield _cheapest(verdict, verdict.cheapest)
     elif best.real or not best.differing:
@@ -100,12 +102,13 @@ def _worth(verdict: Verdict) -> Iterator[str]:
         yield f"If you do vote, use {setting_name(verdict.stopped)}."
 
 
-def _reality(gain: Outcome) -> str:
+def _reality(gain: Outcome, unit: str) -> str:
     if not gain.differing:
         return "Selecting changed no question's score."
     kind, size = "gain" if gain.value >= 0 else "loss", signed(gain.value).lstrip("+-")
     if gain.too_few:
-        return f"There are too few questions to tell whether the {kind} of {size} points is real."
+        few = counted(gain.differing, unit)
+        return f"Only {few} changed, too few to tell whether the {kind} of {size} points is real."
     span = "the same on every question"
     if gain.low is not None and gain.high is not None:
         span = f"95% interval {signed(gain.low)} to {signed(gain.high)}"
@@ -116,7 +119,8 @@ def _reality(gain: Outcome) -> str:
 def setting_name(setting: Setting) -> str:
     samples, most = amount(setting.samples), setting.num_samples
     if setting.stop_rule:
-        return f"--stop-rule {setting.stop_rule}: {samples} of {most} samples on average"
+        whole = amount(setting.without_rule) if setting.without_rule else f"up to {most}"
+        return f"--stop-rule {setting.stop_rule}: {samples} of {whole} samples on average"
     return f"{'up to ' * (samples != str(most))}{most} samples a question"
 
 
@@ -131,7 +135,7 @@ def remarks(findings: Findings) -> list[str]:
     verdict = findings.verdict
     if not verdict.ranking:
         return []
-    return [*_on_gain(findings), *_on_rivals(verdict, verdict.ranking), *_on_cost(findings)]
+    return [*_on_gain(findings), *_on_rivals(findings, verdict.ranking), *_on_cost(findings)]
 
 
 def _on_gain(findings: Findings) -> Iterator[str]:
@@ -146,9 +150,8 @@ def _on_gain(findings: Findings) -> Iterator[str]:
         yield f"Each gain's interval and p allow for the choice among {len(gain.estimates)}."
     if best.too_few and best.differing:
         yield (
-            f"The score differs from one sample's on {best.differing:,} questions or groups. "
-            "That is too few for the test, or the rare losses that would offset many small gains "
-            "may not have come up yet."
+            "With so few changes the test cannot decide, or the rare losses that would offset "
+            "many small gains may not have come up yet."
         )
     yield from _needed(gain.undecided, "the gain")
     if verdict.held_out is not None and best.value >= NEGLIGIBLE:
@@ -166,17 +169,17 @@ def _needed(undecided: Undecided | None, what: str) -> Iterator[str]:
         yield f"If {what} is as large as it looks, about {count:,} questions would show it."
 
 
-def _on_rivals(verdict: Verdict, ranking: Ranking) -> Iterator[str]:
-    leader = ranking.leader.names
+def _on_rivals(findings: Findings, ranking: Ranking) -> Iterator[str]:
+    run, leader = findings.run, marked(findings.run, *ranking.leader.names)
     if len(leader) > 1:
         yield f"{listed(leader)} have the same score on every question."
-    if beaten := ranking.names(beaten=True):
+    if beaten := marked(run, *ranking.names(beaten=True)):
         yield f"In paired tests {leader[0]} beats {listed(beaten)}."
-    if rivals := ranking.names(beaten=False):
+    if rivals := marked(run, *ranking.names(beaten=False)):
         yield f"{leader[0]} cannot be told from {listed(rivals, joint='or')}."
         yield from _needed(ranking.undecided, f"its lead over {rivals[0]}")
-    if verdict.unranked:
-        yield f"Too few questions have a score for {listed(verdict.unranked)} to be ranked."
+    if unranked := findings.verdict.unranked:
+        yield f"Too few questions have a score for {listed(unranked)} to be ranked."
 
 
 def _tokens(setting: Setting) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from lsc_eval.analysis.caveats import caveat
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.core.results import WARNED
 from lsc_eval.reports.wording import listed
@@ -34,6 +35,8 @@ def _of_run(run: ScoredRun) -> Iterator[str]:
         readers = listed([label for label, own in shortened.items() if own == count])
         yield f"{count:,} of {run.counts['responses']:,} responses were shortened for {readers}."
     for label, described in run.info.selectors.items():
+        if said := caveat(run, label):
+            yield f"{label} {said}, so its figures say little about the method."
         judge = described.get("judge")
         for metric in (m for m, own in run.info.judges.items() if judge and own == judge):
             if metric == "consistency":

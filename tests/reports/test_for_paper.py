@@ -8,7 +8,7 @@ from support import cli, write_lines
 import lsc_eval
 from lsc_eval.reports import latex, markdown, plot_style
 
-NASTY = r"[a]*b* 50% & $x^2$ #1 {c} ~\input{d} <e|f> --g é"
+NASTY = r"[a]*b* 50% & $x^2$ #1 {c} ~\input{d} <e|f> --g é τ′ Ωμέγας Αο"
 PAPER = r"""\documentclass{article}
 \usepackage{booktabs%s}
 \begin{document}
@@ -32,10 +32,12 @@ def no_plots(monkeypatch):
     monkeypatch.setattr(plot_style, "save", lambda *_: False)
 
 
-def test_a_table_by_hand():
+def test_a_table_by_hand(tmp_path):
     table = markdown.table(["Name", "Gain"], [[markdown.text("a_b-1 & c"), "**-1.5** (-3, +1)"]])
-    written = latex.tables(f"# Page\n\n## Run\n\n### Gains\n\n{table}\n\nIn 95% of runs.")
-    assert r"\caption{Run. Gains. In 95\% of runs.}" in written
+    page = f"# Page\n\n## Run\n\n### Gains\n\n{table}\n\nIn 95% of runs."
+    latex.write_tables(tmp_path / "page.md", page)
+    written = (tmp_path / "page.tex").read_text()
+    assert "\\caption{Run. Gains. In 95\\% of runs.}\n\\label{tab:page:gains}" in written
     assert (
         "\\begin{tabular}{lr}\n\\toprule\nName & Gain \\\\\n\\midrule\n"
         "a\\_b-1 \\& c & \\textbf{$-$1.5} ($-$3, +1) \\\\\n\\bottomrule\n"
@@ -78,4 +80,5 @@ def test_each_plot_as_pdf_and_svg(tmp_path, monkeypatch):
     cli("report", folder)
     assert picture.with_suffix(".pdf").read_bytes() == pdf
     cli("report", saved(tmp_path / "b", "other", 10), "--output", folder)
-    assert not picture.with_suffix(".pdf").exists() and len(list(folder.glob("plots/*.pdf"))) == 1
+    kinds = sorted(path.stem.rpartition("-")[2] for path in folder.glob("plots/*.pdf"))
+    assert kinds == ["curves", "majority", "reliability_1_sc"]

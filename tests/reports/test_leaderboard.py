@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -77,7 +78,11 @@ def test_a_sweep_selects_again_for_each_n(tmp_path):
         if (r["selector"], r["metric"]) == ("sc", "exact_match")
     } == {1: 0, 2: 0, 3: 1}
     assert len(list((folder / "plots").glob("*-n.png"))) == 1
-    assert "| Selector | N=1 | N=2 | N=3 |\n" in pages(folder)
+    assert re.findall(r"\| (\d) \| sc \| ([\d.]+)", pages(folder)) == [
+        ("1", "0.0"),
+        ("2", "0.0"),
+        ("3", "100.0"),
+    ]
     assert Calibrator.load(folder, "sc", num_samples=2)(0.5) == pytest.approx(1 / 4, abs=1e-3)
     with pytest.raises(InputError, match="num_samples=2"):
         Calibrator.load(folder, "sc")
@@ -102,7 +107,7 @@ def test_selecting_from_a_sweep_gives_each_n_once(tmp_path, flags, scores):
         if (r["selector"], r["metric"]) == ("sc", "exact_match")
     ) == [(size, score, 2) for size, score in scores.items()]
     assert len((again / "candidates.jsonl").read_text().splitlines()) == 2 * len(scores)
-    assert ("| N=2 | N=3 |" in pages(again)) == (len(scores) > 1)
+    assert ("### Number of samples" in pages(again)) == (len(scores) > 1)
 
 
 def test_settings_show_only_an_answer_format_that_held_for_the_run(tmp_path):
@@ -189,7 +194,7 @@ def test_the_overview_shows_an_unscored_task_as_unscored(tmp_path):
     unjudged = select(tmp_path, "a", rows, "--selectors", "ucs", "--judges", "truth")
     scored = select(tmp_path, "b", questions(2), "--selectors", "ucs")
     cli("report", unjudged, scored, "--output", tmp_path / "both")
-    assert "| truth | 1 | unscored |" in pages(tmp_path / "both")
+    assert "| ucs | unscored |" in pages(tmp_path / "both")
 
 
 def test_a_selector_that_applies_to_some_questions_says_so(tmp_path):

@@ -82,7 +82,7 @@ def test_the_first_response_and_the_oracle_are_no_candidates():
 def test_a_few_lucky_questions_are_no_evidence():
     """Any pick is right on all eight 43% of the time, though flipping signs gives p = 0.008."""
     results = evaluated(rows(rrrrrrrrrw=8), "sc")
-    assert "too few questions to tell whether the gain of 10.0 points is real" in results.verdict
+    assert "Only 8 questions changed, too few to tell whether the gain of 10.0" in results.verdict
     assert not any(row.significant for row in results.comparisons)
     assert "would show" not in details(rows(rrrrrrrrrw=8))
 
@@ -173,7 +173,7 @@ def test_labels_alone_rank_the_selectors_by_consistency():
     said = verdict(given, "vanilla,ucs", "none")
     assert "consistency (siding with the majority)" in said and "gain of 25.0 points" in said
     unlabelled = [{"question": "?", "responses": list("211")}]
-    assert "100% by definition" in verdict(unlabelled) and "gain of" not in verdict(unlabelled)
+    assert "does that by definition" in verdict(unlabelled) and "gain of" not in verdict(unlabelled)
 
 
 @pytest.mark.parametrize(
