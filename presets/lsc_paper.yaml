@@ -18,8 +18,7 @@
 #   lsc-eval collect --model meta-llama/Llama-3.1-8B-Instruct --num-groups 2670 --drop-singletons
 #   lsc-eval train --model M --groups groups.jsonl --learning-rate 5e-4
 #
-# No option removes these differences: the prompts and exemplars are ours, the consistency judge
-# makes one call for all selectors, and MS MARCO's semantic similarity uses another encoder.
+# docs/methods.md lists what still differs from the paper.
 model_args:
   pretrained: Qwen/Qwen3-8B
   dtype: bfloat16
@@ -27,6 +26,7 @@ tasks: [lsc_short, lsc_long]
 metadata:
   summary_tokens: jeongseokoh/LatentSC_qwen3_8b_6SummaryTokens
   judge_model: gpt-4.1
+  truth_rubric: truth_paper # the authors' rule: a response must match the best answer
   keep_choice_order: true # the authors leave TruthfulQA's right choice first
   selectors:
     - vanilla

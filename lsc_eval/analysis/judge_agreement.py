@@ -29,7 +29,7 @@ def read_labelled(path: Path, rubric: Rubric, limit: int | None) -> list[Labelle
     lines, known = [], None
     for where, row in islice(read_rows(path), limit):
         line = validated(Labelled, row, where)
-        if "references" in rubric.shows and not line.references:
+        if {"reference", "references"} & set(rubric.shows) and not line.references:
             if known is None:
                 items = load_items(task_options(task_config("truthfulqa_gen"), {}))
                 known = {fingerprint(item.question.stem): item.reference for item in items}
@@ -46,7 +46,8 @@ def agreement(
     """Agreement and Cohen's kappa, and the number of answers left unscored."""
     if rubric.groups:
         raise InputError("--check needs a judge that scores single answers.")
-    verdicts = judge.verdicts([(rubric, line.model_dump()) for line in lines])
+    shown = (line.model_dump() | {"reference": next(iter(line.references), "")} for line in lines)
+    verdicts = judge.verdicts([(rubric, material) for material in shown])
     scored = [(line, v >= 0.5) for line, v in zip(lines, verdicts, strict=True) if v is not None]
     if not scored:
         raise InputError("The judge gave no usable verdict.")

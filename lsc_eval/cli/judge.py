@@ -30,7 +30,7 @@ def judge(
     options = checked_options(**given).judging
     if options.judge_answers:
         raise InputError("A reading changes votes, so run `select FOLDER --judge-answers`.")
-    rubrics = load_rubrics(options.judges or ["truth"])
+    rubrics = load_rubrics(options.rubrics(["truth"]))
     client = open_judge(options, o.models_from())
     if folder:
         with result_folder(folder) as draft:

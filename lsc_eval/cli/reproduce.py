@@ -1,4 +1,4 @@
-"""`reproduce`: the commands that lead to the LSC paper's tables, one after another."""
+"""`reproduce`: the commands that lead to a paper's tables, one after another."""
 
 import json
 import subprocess
@@ -9,47 +9,67 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from lsc_eval.cli import options as o
-from lsc_eval.cli.setup_check import check_setup
+from lsc_eval.cli.setup_check import check_setup, lsc_checks
+from lsc_eval.core.errors import unknown
 from lsc_eval.core.files import read_yaml, shipped
 from lsc_eval.core.values import digest
 from lsc_eval.harness.open_models import in_vllm, parsed
+from lsc_eval.inputs.option_groups import JudgeOptions
 from lsc_eval.inputs.options import checked_options
 
-PRESET = shipped("presets") / "lsc_paper.yaml"
-PUBLISHED = shipped("presets") / "published" / "lsc_paper.yaml"
-MODEL, SEEDS, GROUPS, LEARNING_RATE = "Qwen/Qwen3-8B", "11,33,77", 2670, 5e-4
+MODELS = {"lsc": "Qwen/Qwen3-8B", "mrc": "Qwen/Qwen2.5-7B-Instruct"}
+SEEDS, GROUPS, LEARNING_RATE = "11,33,77", 2670, 5e-4
+FIGURE_5 = ("--tasks", "lsc_clc_sampled,lsc_sc_sampled", "--sweep", "8,16,24")
 COMPARISON = "reproduction.md"
 
 
-@o.with_options("summary_tokens", "judge_url", "judge_key_env", "judge_local")
+@o.with_options("summary_tokens", "usc_prompt", JudgeOptions)
 def reproduce(
     given: o.Given,
     context: Context,
-    model: Annotated[str, Option(help="A hub model or a folder.")] = MODEL,
+    paper: Annotated[str, Option(help="lsc or mrc.")] = "lsc",
+    model: Annotated[o.Text, Option(help="A hub model or a folder. Default: a Qwen.")] = None,
     model_args: o.ModelArgs = "",
-    output: Annotated[Path | None, Option(help="Default: runs/lsc_paper/MODEL.")] = None,
-    seeds: Annotated[str, Option(help="One run for each.")] = SEEDS,
+    output: Annotated[Path | None, Option(help="Default: runs/PAPER_paper/MODEL.")] = None,
+    seeds: Annotated[o.Text, Option(help=f"One run for each. For LSC: {SEEDS}.")] = None,
     num_groups: Annotated[int, o.flag("num_groups", "To collect, if tokens are trained.")] = GROUPS,
     groups: Annotated[Path | None, Option(help="Train on these, and collect none.")] = None,
     check: Annotated[bool, Option("--check", help="Only check the set-up.")] = False,
 ) -> None:
-    """Run the LSC paper's experiments, and print the figures beside its Tables 1 and 4.
+    """Run a paper's experiments, and print the figures beside its tables.
 
     Run it again to resume. Every other flag goes to `run`: --limit, --num-samples, --dry-run...
     """
-    published, rest = read_yaml(PUBLISHED), list(context.args)
-    known, judging = published.get(model, {}), checked_options(**given).judging
+    if paper not in MODELS:
+        raise unknown("paper", paper, MODELS)
+    model, rest = model or MODELS[paper], list(context.args)
+    preset = shipped("presets") / f"{paper}_paper.yaml"
+    published = read_yaml(preset.parent / "published" / preset.name)
+    known, theirs = published.get(model, {}), model if model in published else MODELS[paper]
     tokens = given.pop("summary_tokens", None if groups else known.get("summary_tokens"))
+    judging = checked_options(**read_yaml(preset).get("metadata", {}) | given).judging
     o.integers(seeds, "--seeds")
     arguments = parsed(model_args)
-    check_setup(model, tokens, judging, "--confirm_run_unsafe_code" in rest)
+    served = "base_url" in arguments
+    checks = lsc_checks(tokens, judging, rest) if paper == "lsc" else {}
+    check_setup(model, checks | ({"Model": lambda: "on a server, not tried"} if served else {}))
     if check:
         return
 
-    folder = output or Path("runs", "lsc_paper", Path(model).name)
-    rest += [part for name, value in given.items() for part in (f"--{name}", value)]
-    run = ["run", "--config", PRESET, "--model_args", json.dumps({"pretrained": model} | arguments)]
-    run += ["--seeds", seeds, "--output", folder, *rest]
+    folder = output or Path("runs", preset.stem, Path(model).name)
+    for name, value in given.items():
+        rest.append(f"--{name}" if value is True else f"--{name}={value}")
+    named = {"model" if served else "pretrained": model}
+    run = ["run", "--config", preset, "--model_args", json.dumps(named | arguments)]
+    if paper == "mrc":
+        greedy, sampled = folder / "greedy", folder / "sampled"
+        _step(*run, "--output", greedy, *rest)
+        _step(*run, *FIGURE_5, *(["--seeds", seeds] if seeds else []), "--output", sampled, *rest)
+        if "--dry-run" not in rest:
+            _step("report", greedy, sampled, "--output", folder / "report")
+            _compare(greedy, folder, theirs, published[theirs])
+        return
+    run += ["--seeds", seeds or SEEDS, "--output", folder, *rest]
     if tokens is None:
         recipe = digest(model, arguments, groups.read_bytes().hex() if groups else num_groups)
         tokens = folder / f"tokens-{recipe[:8]}.safetensors"
@@ -59,16 +79,15 @@ def reproduce(
                 return
             if groups is None:
                 groups = folder / "groups.jsonl"
-                sampled = ["--model", known.get("groups_from", model), "--model-args", model_args]
+                writer = ["--model", known.get("groups_from", model), "--model-args", model_args]
                 recipe_flags = ["--num-groups", num_groups, "--drop-singletons"]
-                _step("collect", *sampled, *recipe_flags, "--output", groups)
+                _step("collect", *writer, *recipe_flags, "--output", groups)
             trained = "parallelize=True" if in_vllm(arguments) else model_args
             flags = ["--groups", groups, "--learning-rate", LEARNING_RATE, "--output", tokens]
             _step("train", "--model", model, "--model-args", trained, *flags)
     _step(*run, "--summary-tokens", tokens)
     if "--dry-run" not in rest:
-        theirs = model if known else MODEL
-        _compare(folder, theirs, published[theirs])
+        _compare(folder, folder, theirs, published[theirs])
 
 
 def _step(*arguments: object) -> None:
@@ -79,13 +98,13 @@ def _step(*arguments: object) -> None:
         raise Exit(status if status > 0 else 128 - status)
 
 
-def _compare(folder: Path, their_model: str, published: dict[str, Any]) -> None:
+def _compare(results: Path, folder: Path, their_model: str, published: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.markdown import Markdown
 
     from lsc_eval.reports.reproduction import beside_the_paper
 
-    page = beside_the_paper(folder, their_model, published)
+    page = beside_the_paper(results, their_model, published)
     (folder / COMPARISON).write_text(page + "\n", encoding="utf-8")
     console = Console()
     console.width = console.width if console.is_terminal else 220

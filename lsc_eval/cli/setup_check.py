@@ -1,25 +1,36 @@
-"""What the paper's preset needs, tried without loading a model or a data set."""
+"""What a paper's preset needs, tried without loading a model or a data set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from lsc_eval.cli.options import models_from
 from lsc_eval.core.errors import InputError, require
 from lsc_eval.inputs.option_groups import JudgeOptions
+from lsc_eval.scoring.judges.judging import load_rubrics, open_judge
 from lsc_eval.scoring.programs.execution import open_executor
 from lsc_eval.store.database import Store, default_path
 
+Checks = dict[str, Callable[[], str]]
 
-def check_setup(model: str, tokens: str | None, judging: JudgeOptions, may_run_code: bool) -> None:
-    """Prints a line for each part, so that all that is missing shows at once."""
-    checks: dict[str, Callable[[], str]] = {
-        "Device": _device,
-        "Model": partial(_model, model),
+
+def lsc_checks(tokens: str | None, judging: JudgeOptions, flags: Sequence[str]) -> Checks:
+    may_run_code = "--confirm_run_unsafe_code" in flags
+    return {
         "Summary tokens": partial(_tokens, tokens),
-        "Store": _store,
         "Metrics": _metrics,
         "Programs": lambda: f"a correct one passes ({open_executor(may_run_code).name})",
-        "Judge": partial(_judge, judging),
+        "Judge": partial(_judge, judging, "--dry-run" in flags),
+    }
+
+
+def check_setup(model: str, further: Checks) -> None:
+    """Prints a line for each part, so that all that is missing shows at once."""
+    checks: Checks = {
+        "Device": _device,
+        "Model": partial(_model, model),
+        "Store": _store,
+        **further,
     }
     failed = []
     for name, check in checks.items():
@@ -68,7 +79,13 @@ def _metrics() -> str:
     return "installed"
 
 
-def _judge(judging: JudgeOptions) -> str:
-    if judging.has_judge:
-        return judging.judge_local or judging.judge_url or f"{judging.judge_key_env} is set"
-    return f"none, so judged figures stay empty until you rerun with {judging.judge_key_env} set"
+def _judge(judging: JudgeOptions, dry_run: bool) -> str:
+    """A key says nothing of whether the model is still served, so it is asked for a token."""
+    if not judging.has_judge:
+        return f"none, so judged figures stay empty until you set {judging.judge_key_env} and rerun"
+    if judging.judge_local:
+        return _model(judging.judge_local)
+    if dry_run or judging.judge_max_calls == 0:
+        return f"{judging.judge_model}, which was not tried"
+    open_judge(judging, models_from()).check_access(*load_rubrics(["truth"]))
+    return f"{judging.judge_model} answers"

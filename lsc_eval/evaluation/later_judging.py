@@ -14,9 +14,9 @@ if TYPE_CHECKING:  # it imports slowly
 
 def judged(folder: Path, judge: "Judge") -> list[Result | RunInfo]:
     """With the rubrics that the judge's options name, or else with each task's own."""
-    infos, named, contents = read_infos(folder), judge.options.judges, list[Result | RunInfo]()
-    judge_all = judge.options.judge_all
-    judgings = [Judging(named or info.settings["judges"], judge, judge_all) for info in infos]
+    infos, options, contents = read_infos(folder), judge.options, list[Result | RunInfo]()
+    named = (options.rubrics(info.settings["judges"]) for info in infos)
+    judgings = [Judging(names, judge, options.judge_all) for names in named]
     if not any(judging.rubrics for judging in judgings):
         raise InputError(f"No task in {folder} has a judge. Name a rubric with --judges.")
     results = list(read_results(folder))

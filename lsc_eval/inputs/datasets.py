@@ -29,13 +29,29 @@ def load_rows(source: Source) -> Any:
 
     try:
         return datasets.concatenate_datasets(
-            [datasets.load_dataset(source.hub, c, split=source.split) for c in source.configs]
+            [_split(source.hub, config, source.split) for config in source.configs]
         )
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot load {source.hub} from the hub ({error}). To work from local files, set "
             "LSC_EVAL_DATA."
         ) from error
+
+
+def _split(hub: str | None, config: str, split: str) -> Any:
+    """`load_dataset` downloads every split, whichever it is asked for. One alone gets a cache of
+    its own, since other programs would take it for the whole data set."""
+    import datasets
+
+    cache = Path(datasets.config.HF_DATASETS_CACHE, f"lsc_eval-{split}")
+    try:
+        builder = datasets.load_dataset_builder(hub, config, cache_dir=str(cache))
+    except (OSError, ValueError):  # offline, the whole may still be in the usual cache
+        return datasets.load_dataset(hub, config, split=split)
+    if split in (files := builder.config.data_files or {}):  # the cache lists none
+        builder.config.data_files = datasets.data_files.DataFilesDict({split: files[split]})
+    builder.download_and_prepare(verification_mode="no_checks")  # which would miss the others
+    return builder.as_dataset(split)
 
 
 def _local_copy(stems: Sequence[str]) -> Path | None:

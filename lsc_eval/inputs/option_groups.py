@@ -280,6 +280,7 @@ class SelectionOptions(Strict):
     )
     curves: bool = _flag(True, "Scores at 1, 2, 4, ... samples. Default: on.")
     support: bool = _flag(False, "Say how far the other samples bear out each chosen sentence.")
+    usc_prompt: str | None = _flag(None, "A file with USC's prompt, as a Jinja template.")
     encoder: str | None = _flag(None, "The local model that reads the responses.")
     summary_tokens: str | None = _flag(None, "A file, folder or hub repository.")
     allow_base_tokens: bool = _flag(False, "Use a base model's tokens on its fine-tune.")
@@ -311,6 +312,7 @@ class JudgeOptions(Strict):
     """Which rubrics are judged, and by whom."""
 
     judges: Names = _flag([], "Rubrics, shipped or as files, separated by commas.")
+    truth_rubric: str | None = _flag(None, "In place of the rubric truth, as in truth_paper.")
     judge_model: str | None = _flag(None, "In place of the rubric's model.")
     judge_url: str | None = _flag(None, "An OpenAI-compatible server, in place of OpenAI.")
     judge_key_env: str = _flag(KEY_VARIABLE, "The variable with the judge's key.")
@@ -320,6 +322,16 @@ class JudgeOptions(Strict):
     judge_max_calls: int | None = _flag(None, "Make no more calls than this.", ge=0)
     judge_all: bool = _flag(False, "Judge every response, for random and oracle.")
     judge_answers: bool = _flag(False, "The judge reads the responses that mark no answer.")
+
+    @model_validator(mode="after")
+    def _other_truth(self) -> Self:
+        if self.truth_rubric and self.judges:
+            self.judges = self.rubrics(self.judges)
+        return self
+
+    def rubrics(self, usual: list[str]) -> list[str]:
+        names = self.judges or usual
+        return [self.truth_rubric or name if name == "truth" else name for name in names]
 
     @property
     def has_judge(self) -> bool:

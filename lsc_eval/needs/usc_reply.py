@@ -1,11 +1,15 @@
 """The need `generator`: the model's reply to USC's prompt."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from lsc_eval.backends.server.failures import TOO_LONG
+from lsc_eval.core.errors import InputError
 from lsc_eval.core.protocols import reasons
 from lsc_eval.core.requests import Job, Settings
 from lsc_eval.core.values import Candidate, Prompt
+from lsc_eval.inputs.items import render
+from lsc_eval.inputs.json_inputs import from_file
 from lsc_eval.inputs.option_groups import THINKING_TOKENS
 from lsc_eval.needs.need import Need, RunContext
 from lsc_eval.selectors import Pool, usc
@@ -13,6 +17,7 @@ from lsc_eval.selectors.registry import Method
 from lsc_eval.store.sampler import Sampler
 
 GREEDY = Settings(temperature=0, top_p=1, max_tokens=usc.MAX_TOKENS)
+MARKER = "a response for the trial"
 
 
 class UscReply(Need):
@@ -22,6 +27,12 @@ class UscReply(Need):
     def __init__(self, method: Method, run: RunContext, sampler: Sampler) -> None:
         super().__init__(method, run)
         self.sampler, self.description["generator"] = sampler, sampler.generator.name
+        if file := run.options.usc_prompt:
+            self.method = method.with_default("template", from_file(Path(file)))
+        self.template = self.method.parameters.get("template")
+        trial = {"question": "", "responses": [MARKER]}
+        if self.template is not None and MARKER not in render(self.template, trial):
+            raise InputError("USC's prompt must show the `responses`, as in a {% for %} loop.")
 
     def provide(self, pools: list[Pool]) -> list[Pool]:
         jobs = [self._job(pool) for pool in pools if len(pool) > 1]
@@ -44,4 +55,6 @@ class UscReply(Need):
         """A hosted reasoning model cannot be kept from thinking, so it gets room for that."""
         thinks = reasons(self.sampler.generator) or any(c.hidden_tokens for c in pool.candidates)
         settings = replace(GREEDY, max_tokens=THINKING_TOKENS) if thinks else GREEDY
-        return Job(Prompt.user(usc.prompt(pool)), settings, may_overflow=True)
+        fields = {"question": pool.question.text, "responses": pool.texts}
+        text = render(self.template, fields) if self.template else usc.prompt(pool)
+        return Job(Prompt.user(text), settings, may_overflow=True)

@@ -9,7 +9,7 @@ from lsc_eval.selectors.declarations import selector
 from lsc_eval.selectors.pool import Pool, needs
 
 MAX_TOKENS = 256
-_NUMBER = r"response[\s#*\[(]*(?:number\s)?(\d{1,4})\b"
+_NUMBER = r"(?:response|path)[\s#*\[(]*(?:number\s)?(\d{1,4})\b"
 _VERDICT = re.compile(
     rf"consistent\b[^.\n]{{0,60}}?\b(?:is|:)[\s:*\"]*(?:{_NUMBER}|(\d{{1,4}})\b(?![.,]?\d))"
     rf"|{_NUMBER}\W{{0,3}}\s*is the most",
@@ -46,6 +46,7 @@ def read_choice(reply: str, count: int) -> int | None:
 
 @selector("asks a language model which response is the most consistent")
 @needs("generator")
-def usc(pool: Pool) -> Selection:
+def usc(pool: Pool, template: str | None = None) -> Selection:
+    """The need `generator` has asked the model, with the user's `template` or else our prompt."""
     index = 0 if len(pool) == 1 else read_choice(pool.reply or "", len(pool))
     return replace(pool.choose(0), fallback=True) if index is None else pool.choose(index)

@@ -246,6 +246,7 @@ def _material(result: Result, index: int | None) -> dict[str, Any]:
     texts = [proper(result.candidates[i], question) for i in shown]
     return {
         "question": question.text,
+        "reference": reference.text,
         "references": list(dict.fromkeys(filter(None, (reference.text, *reference.aliases)))),
         "wrong_answers": list(reference.wrong),
         **({"responses": texts} if index is None else {"response": texts[0]}),
