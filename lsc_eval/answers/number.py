@@ -59,9 +59,7 @@ def read(content: str, question: Question) -> str | None:
     relation, text = bounds.opening(text, question)
     if relation:
         return (size := read(text, question)) and relation + measured(size)[0]
-    left, _, text = clause(text).rpartition("=")
-    if len(re.findall(r"\b[^\W\d]{2,}", re.split(r"[\d\\]", left)[0])) > 2:
-        return None  # a sentence that holds a calculation
+    text = clause(text).rpartition("=")[2]
     if (sign := _MINUS.match(text)) and (size := read(text[sign.end() :], question)):
         return size[1:] if size.startswith("-") else size if size == "0" else f"-{size}"
     lead = _LEAD.match(text)
