@@ -172,7 +172,7 @@ def with_claims(item):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """A report on seven runs. Two are of one task, and the last has two seeds."""
+    """A report on eight runs. Two are of one task, and the last has two seeds."""
     root = tmp_path_factory.mktemp("page")
     votes = [
         {"id": id, "question": f"About {id}", "responses": texts, "scores": scores}
@@ -183,6 +183,11 @@ def folder(tmp_path_factory):
     kinds = [{"id": id, "question": f"On {id}"} | kind for id, kind in KINDS.items()]
     kinds.append({"id": "again", "question": "On judged", "responses": ["1"]})
     long = [{"question": f"Row {n}", "responses": ["1"]} for n in range(130)]
+
+    def fallen_back():
+        """Only usc falls back, and it needs a server."""
+        result, info = evaluated(root, "fallen", votes[:1], "vanilla,sc")
+        return result, replace(info, counts=info.counts | {"fallback_sc": 1})
 
     def seeded(seed, responses):
         row = {"id": "q", "question": "Seeded", "responses": responses, "reference": "1"}
@@ -200,6 +205,7 @@ def folder(tmp_path_factory):
             *evaluated(root, "votes", votes[:2], "vanilla", writer="org/other"),
             *evaluated(root, "clear", CLEAR, "vanilla,best_of_n,sc"),
             *evaluated(root, "kinds", kinds, "vanilla,auto"),
+            *fallen_back(),
             *seeded(1, ["1", "2", "2"]),
             *seeded(2, ["The answer is 3. So", "1", "1"]),
         ]
@@ -291,7 +297,7 @@ def test_a_run_shows_its_own_warnings_and_all_runs_are_side_by_side(page):
     page.click("text=All runs side by side")
     assert [row[0] for row in table(page, "#all-runs")[1:]] == [
         *("votes, m", f"cases, {NASTY.rpartition('/')[2]}", "long, m", "votes, other"),
-        *("clear, m", "kinds, m", "seeded, m"),
+        *("clear, m", "kinds, m", "fallen, m", "seeded, m"),
     ]
     page.click("#all-runs >> text=seeded")
     assert page.inner_text("#warnings").startswith("⚠ 17% of the responses were cut")
@@ -732,6 +738,17 @@ def test_notes_are_shown_and_responses_without_an_answer_are_counted_and_listed(
     assert texts(page, ".row:last-child .flag") == ["the judge found none (1×)"]
     page.locator(".row").first.click()
     assert texts(page, ".response .picks b")[0] == "Response 3"
+
+
+def test_a_selector_that_mostly_fell_back_is_marked_beside_its_results(page):
+    follow(page, run="fallen")
+    caveat = "⚠ fell back to the first response on 100% of the questions"
+    assert texts(page, "#selectors .flag") == [caveat] and "⚠" in page.inner_text("#ranking")
+    for place in ("#curves .legend", ".row .verdict"):
+        assert "sc ⚠" in page.inner_text(place)
+    page.click(".row")
+    assert table(page, ".choices")[2][0].split("\n") == ["sc", caveat]
+    assert texts(page, ".response .tag") == ["vanilla", "sc ⚠ 1.00"]
 
 
 def test_an_input_grade_that_contradicts_the_reference_is_flagged(page):

@@ -7,19 +7,21 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from lsc_eval.analysis.calibration import reliability
+from lsc_eval.analysis.caveats import caveat
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.summary import COSTS, Summary
 from lsc_eval.reports import leaderboard_tables as tables
 from lsc_eval.reports.comparison_text import comparison_text
+from lsc_eval.reports.details import run_notes
 from lsc_eval.reports.front_page import Front
 from lsc_eval.reports.markdown import figure
 from lsc_eval.reports.page import selector_notes
 from lsc_eval.reports.page.entries import Json
-from lsc_eval.reports.plot_style import COLOURS
+from lsc_eval.reports.plot_style import colours
 from lsc_eval.reports.titles import described_selector, run_title, short_name
 from lsc_eval.reports.verdict_text import remarks, verdict_text
-from lsc_eval.reports.warnings import MARK, notes, warnings
+from lsc_eval.reports.warnings import warnings
 
 MAX_METRICS = 3
 
@@ -74,24 +76,23 @@ def _opening(findings: Findings) -> Json:
         "verdict": verdict_text(findings),
         "remarks": remarks(findings),
         "warnings": [warning for warning, _ in warnings([run])],
-        "notes": [note for note in notes(run) if not note.startswith(MARK)],
+        "notes": list(run_notes(run)),
         "curves": [(name, [(p.k, p.value) for p in line]) for name, line in curves.items()],
         "calibration": [_calibration(summary, name) for name in summary.confidences],
         "ranking": _cells(tables.selectors_table(findings)),
         "ranked": [name for entry in ranking.entries for name in entry.names] if ranking else [],
         "selectors": [
             {"name": name, "does": selector_notes.does(d), "compared": selector_notes.compared(d)}
-            | {"colour": COLOURS[place % len(COLOURS)]}
-            for place, (name, d) in enumerate(run.info.selectors.items())
+            | {"colour": colours(run)[name], "caveat": caveat(run, name)}
+            for name, d in run.info.selectors.items()
         ],
         **_scores(summary),
     }
 
 
 def _calibration(summary: Summary, name: str) -> Json:
-    ece, auroc = (figure(summary.rows.get((name, metric))) for metric in ("ece", "auroc"))
-    bins = reliability(*summary.confidences[name])
-    return {"name": name, "bins": bins, "ece": ece, "auroc": auroc}
+    figures = {metric: figure(summary.rows.get((name, metric))) for metric in ("ece", "auroc")}
+    return {"name": name, "bins": reliability(*summary.confidences[name]), **figures}
 
 
 def _scores(summary: Summary) -> Json:

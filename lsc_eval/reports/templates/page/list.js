@@ -66,7 +66,7 @@ function listRow(question, {search, selector, show}) {
   const element = link(placeOf(question),
     make("div", "line", make("span", "name", nameOf(question)), opening(question, search)),
     search && excerpt(question, search),
-    make("div", "picks", picks, doubtsOf(question, selector).map(flag => make("span", "flag", `${selector}: ${flag}`)),
+    make("div", "picks", picks, doubtsOf(question, selector).map(flag => make("span", "flag", `${markedName(runOf(question), selector)}: ${flag}`)),
       show in SOUGHT && countedCases(casesOf([question], show)).map(flag => make("span", "flag", flag)),
       graded.length > 0 && make("span", "quiet small",
         `${graded.filter(response => response.right).length} of ${counted(graded.length, "graded response")} right`)));
