@@ -126,6 +126,15 @@ class Probing(Protocol):
 
 
 @runtime_checkable
+class InProcess(Protocol):
+    """A generator whose memory is this process's. A probe's is in the shares of `core.memory`."""
+
+    def memory_held(self) -> int: ...
+
+    def probe_memory(self, key: str) -> float: ...
+
+
+@runtime_checkable
 class Reasoning(Protocol):
     """A generator that may be set to reason, whatever the prompt says."""
 

@@ -10,6 +10,8 @@ import numpy as np
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import Array, Candidate, Certainty, Prompt, digest
 
+# The sources of training groups that have short answers.
+SHORT_FORM, OPEN_FORM = ("gsm8k", "math", "triviaqa", "commonsense_qa"), "commonsense_open"
 TEMPERATURE = 0.5  # of LSC's soft mean, as in its paper
 SHARE_TEMPERATURE = 0.05  # of a soft share, where no checkpoint gives a fitted one
 
@@ -146,6 +148,12 @@ class SummaryTokens:
                 f"The summary tokens of {self.base_model} hold NaN, an infinity or a temperature "
                 "that is not positive. Train or download them again."
             )
+
+    @property
+    def saw_only_short_answers(self) -> bool:
+        """False also where the checkpoint does not tell."""
+        sources = set(self.training.get("groups", ()))
+        return bool(sources) and sources <= {*SHORT_FORM, OPEN_FORM}
 
     @property
     def probe(self) -> Probe:

@@ -178,6 +178,7 @@ class RunInfo:
     unjudged: dict[str, int]
     executor: str | None = None
     max_error: float | None = None
+    memory_added: dict[str, float] = field(default_factory=dict)  # by selector, as a share
 
 
 def curve_sizes(count: int) -> list[int]:

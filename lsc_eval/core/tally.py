@@ -13,8 +13,8 @@ SHOWN_ERRORS = 3
 
 @dataclass
 class Tally:
-    """`seconds`, `selectors` and `without_curve` go by a selector's label, and `errors` by what
-    was asked for. `selectors` holds what only the responses could tell about each.
+    """`seconds`, `memory`, `selectors` and `without_curve` go by a selector's label, and `errors`
+    by what was asked for. `selectors` holds what only the responses could tell about each.
 
     `omitted` are the settings that a server refused. `thinking` counts the responses by whether
     the model was told to think, and whether it did.
@@ -22,6 +22,7 @@ class Tally:
 
     counts: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    memory: dict[str, float] = field(default_factory=dict)
     errors: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     omitted: set[str] = field(default_factory=set)
     thinking: Counter[tuple[bool, bool]] = field(default_factory=Counter)
@@ -37,6 +38,7 @@ class Tally:
         self.without_curve = other.without_curve | self.without_curve
         for label, seconds in other.seconds.items():
             self.seconds[label] += seconds
+        self.memory |= {k: max(v, self.memory.get(k, 0)) for k, v in other.memory.items()}
         for what, errors in other.errors.items():
             self.errors[what].update(errors)
         for label, found in other.selectors.items():

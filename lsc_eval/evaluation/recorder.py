@@ -55,6 +55,9 @@ class Recorder:
             similarity_threshold=self.fit.threshold if self.fit else None,
             seconds=seconds,
             selector_seconds=dict(tally.seconds),
+            memory_added={}
+            if tally.counts["new_samples"] < tally.counts["responses"]
+            else tally.memory,
             counts={**dict.fromkeys(always, 0), **+tally.counts},
             notes=[
                 *self.notes,

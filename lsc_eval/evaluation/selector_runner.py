@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lsc_eval.core.errors import InputError, Unavailable
+from lsc_eval.core.memory import watched
+from lsc_eval.core.protocols import InProcess
 from lsc_eval.core.results import WARNED, Choice, Classes, Dimension, Similarities
 from lsc_eval.core.tally import Tally
 from lsc_eval.evaluation.bound_selector import BoundSelector
@@ -52,11 +54,23 @@ class SelectorRunner:
         """For each pool, what every selector chose."""
         self.encoder_pass.count_trained_on(pools, tally)
         pools = self.encoder_pass.attach(pools, tally)
-        by_selector = [self._choose(one, pools, tally) for one in self.selectors.values()]
+        by_selector = [self._measured(one, pools, tally) for one in self.selectors.values()]
         by_pool = list(zip(*by_selector, strict=True))
         for own in by_pool:
             tally.counts.update({WARNED + said for one in own for said in one.choice.warnings})
         return by_pool
+
+    def _measured(self, selector: BoundSelector, pools: list[Pool], tally: Tally) -> list[Chosen]:
+        """Memory is left unknown for a selector with a model of its own, which is loaded by now."""
+        model, writer = self.encoder_pass.generator, self.encoder_pass.run.writer
+        loaded = {need.description.get("encoder") for need in selector.needs if need.loads_model}
+        if not isinstance(model, InProcess) or loaded - {writer}:
+            return self._choose(selector, pools, tally)
+        label = selector.method.label
+        if probe := self.encoder_pass.live.get(label):
+            tally.memory[label] = model.probe_memory(probe.key)
+        with watched(model.memory_held, tally.memory, label):
+            return self._choose(selector, pools, tally)
 
     def _choose(self, selector: BoundSelector, pools: list[Pool], tally: Tally) -> list[Chosen]:
         if selector.delegates is None:

@@ -2,6 +2,7 @@
 
 import logging
 import pathlib
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,8 @@ import datasets
 import numpy as np
 from lm_eval.api.metrics import mean
 
+from lsc_eval.analysis.calibration import ece
+from lsc_eval.analysis.caveats import caveat_of
 from lsc_eval.analysis.misreads import Misreads
 from lsc_eval.analysis.statistics import BLEU_ORDERS, corpus_bleu
 from lsc_eval.core.errors import InputError
@@ -170,6 +173,9 @@ class ConsensusTask(tasks.SelectingTask):
             command.contents[info.run, info.seed] = self.requests.of_all_processes(results, info)
         else:  # under lm-eval's own command no report follows
             Misreads(results).log(info.task)
+            for label in info.selectors:
+                if said := caveat_of(Counter(info.counts), label, len(results)):
+                    log.warning("%s: ⚠ %s %s.", info.task, label, said)
         by_number = {d.number: r for d, r in zip(self.requests.documents, results, strict=True)}
         for instance in self.instances:
             result = by_number[instance.doc_id]
@@ -190,6 +196,8 @@ class ConsensusTask(tasks.SelectingTask):
             metrics |= dict.fromkeys(BLEU_ORDERS, counts)
         if self.own_metrics and choice.index is not None:
             metrics |= self.own_metrics.results.get((id, text), {})
+        if choice.confidence is not None and choice.correct is not None:
+            metrics.setdefault("ece", [choice.confidence, float(choice.correct)])
         if not self.options.selection.stop_rule:
             metrics = {name: value for name, value in metrics.items() if name not in COSTS}
         self.reported.update(metrics)
@@ -199,12 +207,18 @@ class ConsensusTask(tasks.SelectingTask):
         def bleu(order: int, counts: Any) -> float:
             return float(corpus_bleu(np.sum(counts, 0)[None], order)[0])
 
-        corpus = {name: partial(bleu, order) for name, order in BLEU_ORDERS.items()}
+        def calibration_error(pairs: Any) -> float:
+            confidence, correct = np.array(pairs).T
+            return ece(confidence, correct, np.arange(len(pairs))).value
+
+        corpus: dict[str, Callable[[Any], float]] = {"ece": calibration_error}
+        corpus |= {name: partial(bleu, order) for name, order in BLEU_ORDERS.items()}
         own = self.own_metrics.named(super().aggregation()) if self.own_metrics else {}
         return {name: corpus.get(name, mean) for name in self.reported} | own
 
     def higher_is_better(self) -> dict[str, bool]:
-        return {name: name not in COSTS for name in self.reported} | super().higher_is_better()
+        ours = {name: name not in (*COSTS, "ece") for name in self.reported}
+        return ours | super().higher_is_better()
 
 
 class BenchmarkTask(ConsensusTask):

@@ -31,7 +31,7 @@ class Embeddings(Need):
         super().__init__(method, run)
         self.encoder_pass = encoder_pass
         self._embedder: Embedder | None = None
-        self._with_tokens = False
+        self._tokens: SummaryTokens | None = None
 
     def by_probe(self, encoder: Encoder, probe: Probe) -> Self:
         self.encoder_pass.want_probe(encoder, self.method.label, probe)
@@ -56,7 +56,7 @@ class Embeddings(Need):
         self.description["checkpoint_digest"] = tokens.probe.key[:12]
         if not its_own:
             self.description["tokens_of_base_model"] = tokens.base_model
-        self._with_tokens = True
+        self._tokens = tokens
         return self
 
     def provide(self, pools: list[Pool]) -> list[Pool]:
@@ -67,7 +67,13 @@ class Embeddings(Need):
             if self._embedder:
                 shortened = self._embedder.count_truncated(pairs_of(pool, self._whole))
                 self.tally.counts[f"truncated_by_{label}"] += shortened
-            if self._with_tokens or not self._embedder:
+            if tokens := self._tokens:  # not in the description, which is part of the run's key
+                self.tally.selectors[label].update(
+                    tokens=len(tokens.vectors), pooling=tokens.pooling
+                )
+                untrained = tokens.saw_only_short_answers and not pool.question.has_short_answer
+                self.tally.counts[f"untrained_for_{label}"] += untrained
+            if tokens or not self._embedder:
                 live = self.encoder_pass.is_live(self.description["encoder"], pool)
                 self.tally.selectors[label]["context"] = "live" if live else "question"
         return np.stack([candidate.embeddings[self._key] for candidate in pool.candidates])

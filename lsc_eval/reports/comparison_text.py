@@ -24,6 +24,24 @@ def common_selector(comparison: ModelComparison) -> str:
     return max((marked(run, comparison.selector or "")[0] for run in runs), key=len)
 
 
+def views(comparison: ModelComparison) -> Iterator[tuple[str, str, Ranking]]:
+    """Each ranking, with its column's title and the start of its sentence."""
+    name, samples, tokens = (
+        common_selector(comparison),
+        comparison.samples,
+        f"{comparison.budget:,.0f} tokens",
+    )
+    yield "One sample", "With one sample", comparison.one_sample
+    if comparison.equal_samples and samples > 1:
+        yield (
+            f"{name}, N={samples}",
+            f"With {name} over {samples} samples",
+            comparison.equal_samples,
+        )
+    if comparison.equal_tokens:
+        yield f"{name}, {tokens}", f"At {tokens} a question", comparison.equal_tokens
+
+
 def comparison_text(comparison: ModelComparison) -> str:
     return " ".join(_comparison(comparison))
 
@@ -34,15 +52,8 @@ def _comparison(comparison: ModelComparison) -> Iterator[str]:
         f"{len(comparison.entrants)} models answered the same "
         f"{counted(comparison.questions, 'question')}, scored by {metric}."
     )
-    views = {"With one sample": comparison.one_sample}
-    if comparison.equal_samples and comparison.samples > 1:
-        views[f"With {common_selector(comparison)} over {comparison.samples} samples"] = (
-            comparison.equal_samples
-        )
-    if comparison.equal_tokens:
-        views[f"At {comparison.budget:,.0f} tokens a question"] = comparison.equal_tokens
     before = None
-    for condition, ranking in views.items():
+    for _, condition, ranking in views(comparison):
         outcome = ranking.leader.names, set(ranking.names(beaten=True))
         if outcome == before:
             yield f"{condition} the same holds, with {ranking.leader.value:.1%}."

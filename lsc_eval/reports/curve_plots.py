@@ -16,19 +16,9 @@ from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.model_comparison import ModelComparison
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.summary import Summary
+from lsc_eval.reports import plot_style
 from lsc_eval.reports.comparison_text import common_selector, comparison_title
-from lsc_eval.reports.plot_style import (
-    COLOURS,
-    GREY,
-    MOST_LINES,
-    OWN_COLOURS,
-    Line,
-    Panel,
-    colours,
-    distinct,
-    line_of,
-    lines_figure,
-)
+from lsc_eval.reports.plot_style import GREY, MOST_LINES, Line, Panel, line_of, lines_figure
 from lsc_eval.reports.titles import run_title, short_name
 from lsc_eval.reports.wording import amount
 
@@ -58,7 +48,7 @@ def plot_curves(findings: Findings, stops: Sequence[StopPoint]) -> Figure | None
         name: line_of(run, name, sizes, [p.value for p in own]) for name, own in curves.items()
     }
     names = [name for name in _best_first(findings.summary, metric) if name in lines]
-    shown = distinct([lines[name] for name in names])[: MOST_LINES - len(REFERENCES)]
+    shown = plot_style.distinct([lines[name] for name in names])[: MOST_LINES - len(REFERENCES)]
     shown += [replace(lines[n], label=label) for n, label in REFERENCES.items() if n in lines]
     if not shown:
         return None
@@ -66,7 +56,7 @@ def plot_curves(findings: Findings, stops: Sequence[StopPoint]) -> Figure | None
     places = {name: place for place, name in enumerate(names)}
     worst_first = sorted(stops, key=lambda stop: -places.get(stop.selector, len(places)))
     chosen = {stop.stop_rule: stop for stop in worst_first}.values()
-    marks = [(stop, colours(run).get(stop.selector, "black")) for stop in chosen]
+    marks = [(stop, plot_style.colours(run).get(stop.selector, "black")) for stop in chosen]
     tokens = [point.tokens for point in next(curves[n] for n in (*names, *curves))]
     return _figure(run_title(run), metric, shown, [tokens] * len(shown), marks)
 
@@ -78,7 +68,7 @@ def plot_models(comparison: ModelComparison) -> Figure | None:
     labels = list(map(short_name, names))
     labels = labels if len(set(labels)) == len(names) else names
     lines, tokens, marks = [], [], []
-    for name, label, colour in zip(names, labels, COLOURS, strict=False):
+    for name, label, colour in zip(names, labels, plot_style.COLOURS, strict=False):
         own = comparison.entrants[name].curves
         points = own.lines[comparison.selector, metric]
         lines.append(Line(label, _samples(own.run), [point.value for point in points], colour))
@@ -159,7 +149,9 @@ def plot_ablation(summary: Summary, setting: str, values: Mapping[str, Any]) -> 
 
     def lines(metric: str) -> list[Line]:
         scores = np.array([summary.value(name, metric) for name in values], float)
-        return [Line(label, range(len(values)), scores, OWN_COLOURS.get(method, "black"))]
+        return [
+            Line(label, range(len(values)), scores, plot_style.OWN_COLOURS.get(method, "black"))
+        ]
 
     return _along(summary, setting, list(values.values()), lines)
 

@@ -85,7 +85,7 @@ def _main_picture(plot: Plot, lead: Findings | ModelComparison, front: Front) ->
         return plot(lead.first, "models", "The models against samples and tokens", draw)
     draw = partial(curve_plots.plot_curves, lead, lead.stops(front.everything))
     return plot(lead, "curves", "The score against samples and tokens", draw) or (
-        plot(lead, "gains", "The gains", partial(run_plots.plot_gains, lead))
+        plot(lead, "scores", "The scores", partial(run_plots.plot_scores, lead.summary))
     )
 
 

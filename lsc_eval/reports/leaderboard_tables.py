@@ -10,7 +10,7 @@ from lsc_eval.analysis.paired import Outcome
 from lsc_eval.analysis.ranking import Entry, Ranking
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.analysis.verdict import Setting
-from lsc_eval.reports.comparison_text import common_selector
+from lsc_eval.reports import comparison_text
 from lsc_eval.reports.markdown import table, text
 from lsc_eval.reports.titles import marked, metric_title, selector_title
 from lsc_eval.reports.wording import amount, baseline_name, listed, p_value, points, signed
@@ -118,12 +118,7 @@ def runs_table(everything: Sequence[Findings], title: Callable[[ScoredRun], str]
 
 
 def _views(comparison: ModelComparison) -> dict[str, Ranking]:
-    views, selector = {"One sample": comparison.one_sample}, text(common_selector(comparison))
-    if comparison.equal_samples and comparison.samples > 1:
-        views[f"{selector}, N={comparison.samples}"] = comparison.equal_samples
-    if comparison.equal_tokens:
-        views[f"{selector}, {comparison.budget:,.0f} tokens"] = comparison.equal_tokens
-    return views
+    return {text(title): ranking for title, _, ranking in comparison_text.views(comparison)}
 
 
 def _score(entry: Entry) -> str:

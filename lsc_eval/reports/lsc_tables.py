@@ -89,18 +89,15 @@ def average(
 
 def time_added(summaries: Sequence[Summary], selector: str) -> float | None:
     """As a share of sampling, in the median task."""
-    ran = [
-        s.run
-        for s in summaries
-        if s.run.info.task in {**SHORT, **LONG} and selector in s.run.info.selectors
-    ]
+    ran = [s.run for s in summaries if selector in s.run.info.selectors]
     shares = [share for run in ran if (share := run.time_overhead(selector)) is not None]
     return float(np.median(shares)) if shares else None
 
 
 def memory_added(summaries: Sequence[Summary], selector: str) -> float | None:
     """As a share of what sampling holds, in the task that takes the most."""
-    return None
+    measured = [info.memory_added for s in summaries for info in s.run.infos]
+    return max((own[selector] for own in measured if selector in own), default=None)
 
 
 def _percent(share: float | None) -> str:

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
 
 from lsc_eval.analysis.runs import BASELINES, ScoredRun
 from lsc_eval.reports.titles import marked
@@ -64,12 +65,10 @@ class Line:
 
 def colours(run: ScoredRun) -> dict[str, str]:
     """By selector, for every panel. The default ones have theirs in all runs."""
-    taken = {name: OWN_COLOURS[name] for name in run.choosing if name in OWN_COLOURS}
-    free = [colour for colour in (*MORE_COLOURS, *COLOURS) if colour not in taken.values()]
-    others = zip((name for name in run.choosing if name not in taken), cycle(free))
-    return (
-        dict.fromkeys(run.compared, "black") | dict.fromkeys(BASELINES, GREY) | dict(others) | taken
-    )
+    taken = [OWN_COLOURS.get(name) for name in run.choosing]
+    free = cycle(colour for colour in (*MORE_COLOURS, *COLOURS) if colour not in taken)
+    own = {name: OWN_COLOURS.get(name) or next(free) for name in run.choosing}
+    return dict.fromkeys(run.compared, "black") | dict.fromkeys(BASELINES, GREY) | own
 
 
 def line_of(run: ScoredRun, selector: str, x: ArrayLike, y: ArrayLike) -> Line:
@@ -170,8 +169,5 @@ def draw_lines(axes: Any, lines: Sequence[Line]) -> None:
 def spread(heights: Sequence[float]) -> list[float]:
     """The nearest to these rising heights, from 0 to 1, that leave each label its room."""
     steps = LABEL_GAP * np.arange(len(heights))
-    wanted, ends = np.array(heights) - steps, range(1, len(heights) + 1)
-    # Isotonic regression by its max-min formula, which spares importing scipy.optimize.
-    lowest = [min(wanted[start:end].mean() for end in ends[start:]) for start in range(len(ends))]
-    fitted = np.maximum.accumulate(lowest)
+    fitted = isotonic_regression(np.array(heights) - steps).x
     return list((fitted.clip(0.02, 0.98 - steps[-1]) + steps).tolist())

@@ -11,9 +11,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from lsc_eval.analysis import calibration
-from lsc_eval.analysis.findings import Findings
-from lsc_eval.analysis.runs import ScoredRun
-from lsc_eval.analysis.statistics import Estimate
 from lsc_eval.analysis.summary import Summary
 from lsc_eval.analysis.thresholds import percent
 from lsc_eval.reports import plot_style
@@ -26,44 +23,30 @@ MAJORITY_BINS = 10
 FEWEST_ANSWERED = 0.1  # below this share, accuracy is a handful of questions
 
 
-def _intervals(run: ScoredRun, rows: Sequence[tuple[Sequence[str], Estimate]], axes: Any) -> None:
-    """Each row has the selectors that share it."""
-    for height, (names, estimate) in enumerate(rows):
-        colour = colours(run)[names[0]]
-        if estimate.low is not None:
-            axes.hlines(height, estimate.low, estimate.high, color=colour)
-        axes.plot(estimate.value, height, "o", color=colour, markersize=4)
-    labels = [plot_style.shortened(", ".join(marked(run, *names))) for names, _ in rows]
-    axes.set_yticks(range(len(rows)), labels)
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-
-
-def plot_gains(findings: Findings) -> Figure | None:
-    """For a run without curves."""
-    ranking, gain = findings.verdict.ranking, findings.verdict.gain
-    if not (ranking and gain):
-        return None
-    rows = list(zip((entry.names for entry in ranking.entries), gain.estimates, strict=True))
-    figure = Figure((6.6, 1.3 + 0.25 * len(rows)), layout="constrained")
-    axes = figure.subplots()
-    axes.axvline(0, color=GREY, lw=1, ls="--")
-    _intervals(findings.run, rows, axes)
-    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}")
-    axes.set(xlabel=f"gain in {findings.verdict.metric}, in points, with 95% interval")
-    figure.suptitle(run_title(findings.run))
-    return figure
-
-
 def _scored(summary: Summary, metric: str) -> list[str]:
     return [name for name in summary.run.compared if summary.value(name, metric) is not None]
 
 
 def _scores(summary: Summary, axes: Any) -> None:
-    found = (summary.rows[name, summary.headline] for name in _scored(summary, summary.headline))
-    rows = [([row.selector], Estimate(row.value or 0, row.ci_low, row.ci_high)) for row in found]
-    _intervals(summary.run, rows, axes)
+    run, names = summary.run, _scored(summary, summary.headline)
+    for height, name in enumerate(names):
+        row, colour = summary.rows[name, summary.headline], colours(run)[name]
+        if row.ci_low is not None:
+            axes.hlines(height, row.ci_low, row.ci_high, color=colour)
+        axes.plot(row.value, height, "o", color=colour, markersize=4)
+    axes.set_yticks(range(len(names)), map(plot_style.shortened, marked(run, *names)))
     in_percent(axes.xaxis)
-    axes.set(title="Score, with 95% interval", xlabel=summary.headline)
+    axes.set(
+        title="Score, with 95% interval", xlabel=summary.headline, ylim=(len(names) - 0.5, -0.5)
+    )
+
+
+def plot_scores(summary: Summary) -> Figure | None:
+    """For a run without curves."""
+    scored = summary.headline in summary.scores and _scored(summary, summary.headline)
+    return plot_style.lines_figure(
+        run_title(summary.run), [partial(_scores, summary)] if scored else []
+    )
 
 
 def _in_parts(names: Sequence[str]) -> list[Sequence[str]]:

@@ -12,7 +12,7 @@ from lsc_eval.answers.markers import boxes, unwrap_boxes
 from lsc_eval.answers.text import normalise
 from lsc_eval.answers.thinking import visible
 from lsc_eval.core.errors import unknown
-from lsc_eval.core.requests import Settings
+from lsc_eval.core.requests import OPEN_FORM, SHORT_FORM, Settings
 from lsc_eval.core.tally import Tally
 from lsc_eval.core.values import Candidate
 from lsc_eval.evaluation.question_sampler import QuestionSampler, SamplingPlan
@@ -23,8 +23,6 @@ from lsc_eval.training.groups import Group, keep
 from lsc_eval.variations import Path
 
 PAPER_MIX = {"gsm8k": 10, "math": 20, "triviaqa": 20, "mmlu_stepwise": 25, "mmlu_brief": 25}
-SHORT_FORM = ("gsm8k", "math", "triviaqa", "commonsense_qa")
-OPEN_FORM = "commonsense_open"
 LONG_FORM = ("mmlu_stepwise", "mmlu_brief")
 FILTERS = ("no answers", "no agreeing pair", "singletons", "dominant answer")
 MIN_ROUND, MAX_ROUND = 4, 64  # questions per source

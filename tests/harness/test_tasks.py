@@ -370,3 +370,18 @@ def test_a_task_file_that_includes_itself(tmp_path):
     (tmp_path / "a.yaml").write_text("include: a.yaml\ntask: a\n")
     with pytest.raises(InputError, match="includes itself"):
         cli("run", "--tasks", tmp_path / "a.yaml", "--output", tmp_path)
+
+
+def test_a_run_measures_memory_and_lm_eval_shows_the_calibration_error(tiny, small_data):
+    options = {"num_samples": 3, "selectors": ["vanilla", "wucs", "lsc_phrase"]}
+    first, again = (
+        evaluate("lsc", {"pretrained": tiny}, ["lsc_gsm8k"], options, limit=2) for _ in range(2)
+    )
+    [part], [from_store] = (logged(results, "lsc_gsm8k", "part") for results in (first, again))
+    assert list(part["memory_added"]) == options["selectors"] and not from_store["memory_added"]
+    assert all(0 <= share < 1 for share in part["memory_added"].values())
+    # A random model is always wrong, so all of its confidence is error.
+    chosen = [c for c in logged(first, "lsc_gsm8k", "selection") if c["selector"] == "wucs"]
+    mean = sum(choice["confidence"] for choice in chosen) / 2
+    assert first["results"]["lsc_gsm8k"]["ece,wucs"] == pytest.approx(mean)
+    assert first["higher_is_better"]["lsc_gsm8k"]["ece"] is False

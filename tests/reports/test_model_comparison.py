@@ -86,3 +86,8 @@ def test_tokens_are_compared_only_where_all_have_them(report):
 )
 def test_what_is_no_other_model_on_the_same_questions_is_not_ranked(report, other):
     assert report(("a", answers(["12", "11"])), other)[0] == []
+
+
+def test_a_score_that_differs_from_the_runs_own_table_is_explained(report):
+    [found], _ = report(("tied", answers(["12"] * 4)), ("sure", answers(["11"] * 4)))
+    assert "tied has 50.0% here and 100.0% in its own table, which gives a tie" in found["text"]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 
@@ -21,6 +22,7 @@ from lsc_eval.backends.local.rows import BatchRow, find_twins
 from lsc_eval.backends.local.runner import Runner
 from lsc_eval.backends.local.scheduler import SPARE_PAGES, Scheduler
 from lsc_eval.backends.local.text import Codec
+from lsc_eval.core.memory import watched
 from lsc_eval.core.requests import Embedded, Sampled
 
 log = logging.getLogger(__name__)
@@ -55,6 +57,7 @@ class BaseEngine:
         self.probe_seconds = (
             defaultdict[str, float](float) if probe_seconds is None else probe_seconds
         )
+        self.probe_memory: dict[str, float] = {}
 
     def run(
         self, families: Iterable[list[BatchRow]], suffixes: Sequence[Suffix], rescore: bool = False
@@ -279,7 +282,8 @@ class Engine(BaseEngine):
         vectors = {}
         for suffix in suffixes:
             started = time.perf_counter()
-            vectors[suffix.key] = pool_states(self._follow(rows, suffix)).cpu().numpy()
+            with watched(memory_held, self.probe_memory, suffix.key):
+                vectors[suffix.key] = pool_states(self._follow(rows, suffix)).cpu().numpy()
             self.probe_seconds[suffix.key] += shared + time.perf_counter() - started
         return [
             Embedded(
@@ -319,6 +323,12 @@ def _first_block(rows: list[BatchRow], tokens: int) -> list[BatchRow]:
 
 def _announce(rows: list[BatchRow]) -> list[Sampled]:
     return [Sampled(row.job, row.number, row.result) for row in rows if row.result]
+
+
+def memory_held() -> int:
+    """The bytes of this process's tensors on all GPUs or, without any, its resident memory."""
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    return sum(map(torch.cuda.memory_allocated, gpus)) or int(psutil.Process().memory_info().rss)
 
 
 def _out_of_memory(error: BaseException) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from lsc_eval.backends.local.engine import BaseEngine, Engine, Suffix
+from lsc_eval.backends.local.engine import BaseEngine, Engine, Suffix, memory_held
 from lsc_eval.backends.local.network import Network, Unsupported
 from lsc_eval.backends.local.plain import PlainEngine
 from lsc_eval.backends.local.quantizing import widen
@@ -69,6 +69,11 @@ class LocalModel:
         self.eos, self.all_eos = ids[0], frozenset(ids)
         self.probe_seconds: dict[str, float] = defaultdict(float)
         self._found: dict[tuple[str | None, bool], tuple[SummaryTokens, bool]] = {}
+
+    memory_held = staticmethod(memory_held)
+
+    def probe_memory(self, key: str) -> float:
+        return self.engine.probe_memory.get(key, 0)
 
     @cached_property
     def engine(self) -> BaseEngine:

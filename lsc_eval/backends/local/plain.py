@@ -7,10 +7,11 @@ from itertools import takewhile
 
 import torch
 
-from lsc_eval.backends.local.engine import BaseEngine, Suffix
+from lsc_eval.backends.local.engine import BaseEngine, Suffix, memory_held
 from lsc_eval.backends.local.network import pool_states
 from lsc_eval.backends.local.next_token import certainty, score_tokens
 from lsc_eval.backends.local.rows import BatchRow
+from lsc_eval.core.memory import watched
 from lsc_eval.core.requests import Embedded, Sampled
 
 MAX_ROWS = 16
@@ -71,7 +72,8 @@ class PlainEngine(BaseEngine):
         for suffix in suffixes:
             started = time.perf_counter()
             whole = torch.cat([inputs, suffix.inputs])[None]
-            states = self.network.states(whole, [tokens + suffix.tokens])
+            with watched(memory_held, self.probe_memory, suffix.key):
+                states = self.network.states(whole, [tokens + suffix.tokens])
             vectors[suffix.key] = pool_states(states[0, -suffix.pooled :]).cpu().numpy()
             self.probe_seconds[suffix.key] += time.perf_counter() - started
         return Embedded(row.job, row.number, vectors, row.logprobs, certainty=row.certainty)
