@@ -33,6 +33,7 @@ SHARED_SETTINGS = (
 _OF_CHECKPOINT = ("checkpoint", "checkpoint_digest", "share_temperature")
 ABLATED = {"tokens": _OF_CHECKPOINT, "pooling": _OF_CHECKPOINT, "temperature": ()}
 """The settings that can be swept, each with what changes along with it."""
+AVERAGE = ("Average", "")
 KEY = f"Scores are in percent. {BRACKETS}"
 SIGNS = {
     "**": "Bold beats all others in paired tests",
@@ -117,11 +118,11 @@ def _table(title: str, header: Sequence[str], rows: Mapping[Label, list[str]], k
     return section(f"### {title}", written, key) if body else ""
 
 
-def _column(summary: Summary, metric: str) -> str:
+def _column(summary: Summary, metric: str) -> tuple[str, str]:
     run = summary.run
     task = run.title.removesuffix(f"_{short_name(run.info.model)}")
     name = text(task.replace(run.info.task, NAMES.get(run.info.task, run.info.task), 1))
-    return f"{name}+ pass@1" if metric == "pass@1_plus" else f"{name} {metric_title(run, metric)}"
+    return (f"{name}+", "pass@1") if metric == "pass@1_plus" else (name, metric_title(run, metric))
 
 
 def _cell(summary: Summary, selector: str, metric: str) -> str:
@@ -151,7 +152,7 @@ def _grid(
     key: str = KEY,
 ) -> str:
     """A column for each of a task's `metrics`, and one for the average of the `parts`."""
-    found = defaultdict[Label, dict[str, str]](dict)
+    found = defaultdict[Label, dict[tuple[str, str], str]](dict)
     summaries = [s for s in summaries if any(metric in metrics(s) for _, metric in s.rows)]
     for model, own in _by_model(summaries).items():
         for s in sorted(own, key=lambda s: by_n * s.run.num_samples):
@@ -159,12 +160,17 @@ def _grid(
             for selector in _selectors(own):
                 cells = {_column(s, metric): _cell(s, selector, metric) for metric in metrics(s)}
                 if parts and (mean := average(own, parts, selector)):
-                    cells["Average"] = figure(mean)
+                    cells[AVERAGE] = figure(mean)
                 found[*group, selector] |= cells
     columns = list(dict.fromkeys(column for cells in found.values() for column in cells))
-    columns.sort(key="Average".__eq__)
+    columns.sort(key=AVERAGE.__eq__)
     rows = {row: [cells.get(column, "–") for column in columns] for row, cells in found.items()}
-    return _table(title, ["Model", *["N"] * by_n, "Method", *columns], rows, key)
+    header, named = [" ".join(column).strip() for column in columns], {m for _, m in columns if m}
+    if len(named) == 1:  # said once, the table is half as wide
+        header, key = [task for task, _ in columns], f"The metric is {named.pop()}. {key}"
+    if parts and AVERAGE in columns:
+        key += f" The average is over {', '.join(map(NAMES.__getitem__, parts))}."
+    return _table(title, ["Model", *["N"] * by_n, "Method", *header], rows, key)
 
 
 def _averages(summaries: Sequence[Summary]) -> str:
@@ -226,5 +232,10 @@ def ablation_table(summary: Summary, setting: str, values: Mapping[str, Any]) ->
         (model, name): [text(value), *(_cell(summary, name, metric) for metric in metrics)]
         for name, value in values.items()
     }
-    header = ["Model", "Method", setting, *(_column(summary, metric) for metric in metrics)]
+    header = [
+        "Model",
+        "Method",
+        setting,
+        *(" ".join(_column(summary, metric)) for metric in metrics),
+    ]
     return _table(f"Ablation of {setting}", header, rows, KEY)

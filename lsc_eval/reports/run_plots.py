@@ -49,9 +49,9 @@ def plot_scores(summary: Summary) -> Figure | None:
     )
 
 
-def _in_parts(names: Sequence[str]) -> list[Sequence[str]]:
+def _in_parts(names: Sequence[str], most: int = MOST_LINES) -> list[Sequence[str]]:
     """For as few panels as leave each of them readable, evenly filled."""
-    count = math.ceil(len(names) / MOST_LINES)
+    count = math.ceil(len(names) / most)
     size = math.ceil(len(names) / max(count, 1))
     return [names[n * size : (n + 1) * size] for n in range(count)]
 
@@ -73,13 +73,13 @@ def _by_majority(summary: Summary, names: Sequence[str]) -> Panel:
     return Panel("size of the majority", "consistency", lines, prepare=prepare)
 
 
-def _majority_panels(summary: Summary) -> list[Panel]:
+def _majority_panels(summary: Summary, most: int = MOST_LINES) -> list[Panel]:
     names = [name for name in _scored(summary, "consistency") if name != "oracle"]
-    return [_by_majority(summary, part) for part in _in_parts(names)]
+    return [_by_majority(summary, part) for part in _in_parts(names, most)]
 
 
 def plot_majority(summary: Summary) -> Figure | None:
-    return plot_style.lines_figure(run_title(summary.run), _majority_panels(summary))
+    return plot_style.lines_figure(run_title(summary.run), _majority_panels(summary, most=10))
 
 
 def _coverage(summary: Summary, names: Sequence[str], axes: Any) -> None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
@@ -327,8 +326,12 @@ def _announce(rows: list[BatchRow]) -> list[Sampled]:
 
 def memory_held() -> int:
     """The bytes of this process's tensors on all GPUs or, without any, its resident memory."""
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    return sum(map(torch.cuda.memory_allocated, gpus)) or int(psutil.Process().memory_info().rss)
+    if torch.cuda.is_initialized():
+        if tensors := sum(map(torch.cuda.memory_allocated, range(torch.cuda.device_count()))):
+            return tensors
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
 
 
 def _out_of_memory(error: BaseException) -> bool:
