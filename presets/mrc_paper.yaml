@@ -1,5 +1,5 @@
-# The MRC paper's Tables 1, 2, 3 and 5, on a GPU. Our defaults are the paper's, but for the wording
-# of CPC's prompts and the reading of numbers. Run it for each model, then merge:
+# The MRC paper's Tables 1, 2, 3 and 5, on a GPU. docs/methods.md lists what differs from the
+# paper. Run it for each model, then merge:
 #
 #   lsc-eval run --config presets/mrc_paper.yaml --model_args pretrained=M --output runs/mrc/M
 #   lsc-eval report runs/mrc --output runs/mrc_paper

@@ -31,7 +31,20 @@ def scripted(body):
     return f" The answer is {answers[order][first]}."
 
 
-def test_votes_and_consistency_by_hand(small_data, tmp_path):
+@pytest.fixture
+def drawn(monkeypatch):
+    """The last figure of each kind."""
+    figures = {}
+
+    def save(draw, path):
+        figures[path.stem.rpartition("-")[2]] = figure = draw()
+        return figure is not None
+
+    monkeypatch.setattr("lsc_eval.reports.plot_style.save", save)
+    return figures
+
+
+def test_votes_and_consistency_by_hand(small_data, tmp_path, drawn):
     with serve(scripted) as (url, requests):
         cli(
             "run",
@@ -68,6 +81,12 @@ def test_votes_and_consistency_by_hand(small_data, tmp_path):
     ] == pytest.approx(expected)
     assert (found["path:order2", "exact_match"], found["path:sw", "exact_match"]) == (1, 0)
     assert "| 50.0 | 66.7 | 100.0 |" in pages(tmp_path)
+    marks = {
+        kind: {line.get_label()[:4]: line.get_xdata()[0] for line in drawn[kind].axes[0].lines}
+        for kind in ("figure_3", "figure_4")
+    }
+    assert list(marks["figure_3"].values()) == pytest.approx(expected[:3])
+    assert marks["figure_4"] == pytest.approx({"Min": 0.5, "Mean": 2 / 3, "Max": 1, "COC": 1})
 
     cli("select", tmp_path, "--output", tmp_path / "again")
     assert {key: row["value"] for key, row in figures(tmp_path / "again").items()} == found
@@ -119,7 +138,7 @@ def test_custom_questions_take_coc_cpc_and_the_documented_variation(tmp_path, mo
     ] == [1] * 4
 
 
-def test_tables_across_models_and_path_counts(small_data, tmp_path):
+def test_tables_across_models_and_path_counts(small_data, tmp_path, drawn):
     def script(body):
         steady = body["model"] == "a" or (body["model"] == "b" and "problem0" in body["prompt"])
         return f"The answer is {1250 + ('problem1' in body['prompt']) if steady else body['seed']}."
@@ -143,4 +162,9 @@ def test_tables_across_models_and_path_counts(small_data, tmp_path):
             )
     cli("report", tmp_path / "runs", "--output", tmp_path / "all")
     page = pages(tmp_path / "all")
-    assert "| lsc_clc | CLC | 3 | 1.00 " in page and "| a | 2 | – | 100.0 " in page
+    assert "| CLC, 2 questions | 3 | 1.00 " in page and "| a | 2 | – | 100.0 " in page
+    assert re.findall(r"-figure_(\d)\w*\.png", page) == ["3", "6", "5"]
+    [axes] = drawn["figure_5_1"].axes
+    assert sorted(label.get_text() for label in axes.texts) == ["SC in English", "greedy, in English"]
+    [axes] = drawn["figure_6"].axes
+    assert axes.lines[0].get_xydata().tolist() == [[1, 1], [0.75, 0.5], [0.5, 0]]

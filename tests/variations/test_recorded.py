@@ -31,7 +31,7 @@ def test_languages_vote_and_are_held_against_english(tmp_path, column):
     assert chosen(out, "confidence")["clc"] == pytest.approx(2 / 3)
     [verdict] = json.loads((out / "summary.json").read_text())["verdicts"]
     assert (verdict["gain"]["against"], verdict["best"]) == ("path:plain", ["clc"])
-    assert "Languages (Table 2)" in pages(out)
+    assert "| de | fr | bn | sw | te | CLC |" in pages(out)
 
     again = tmp_path / "again"
     cli("select", out, "--selectors", "clc", "--vote-languages", "en,de,sw", "--output", again)
