@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from lsc_eval.cli import options as o
-from lsc_eval.cli.setup_check import check_setup, lsc_checks
+from lsc_eval.cli.setup_check import check_setup
 from lsc_eval.core.errors import unknown
 from lsc_eval.core.files import read_yaml, shipped
 from lsc_eval.core.values import digest
@@ -51,8 +51,7 @@ def reproduce(
     o.integers(seeds, "--seeds")
     arguments = parsed(model_args)
     served = "base_url" in arguments
-    checks = lsc_checks(tokens, judging, rest) if paper == "lsc" else {}
-    check_setup(model, checks | ({"Model": lambda: "on a server, not tried"} if served else {}))
+    check_setup(paper, None if served else model, tokens, judging, rest)
     if check:
         return
 

@@ -11,27 +11,20 @@ from lsc_eval.scoring.judges.judging import load_rubrics, open_judge
 from lsc_eval.scoring.programs.execution import open_executor
 from lsc_eval.store.database import Store, default_path
 
-Checks = dict[str, Callable[[], str]]
 
-
-def lsc_checks(tokens: str | None, judging: JudgeOptions, flags: Sequence[str]) -> Checks:
-    may_run_code = "--confirm_run_unsafe_code" in flags
-    return {
-        "Summary tokens": partial(_tokens, tokens),
-        "Metrics": _metrics,
-        "Programs": lambda: f"a correct one passes ({open_executor(may_run_code).name})",
-        "Judge": partial(_judge, judging, "--dry-run" in flags),
-    }
-
-
-def check_setup(model: str, further: Checks) -> None:
+def check_setup(
+    paper: str, model: str | None, tokens: str | None, judging: JudgeOptions, flags: Sequence[str]
+) -> None:
     """Prints a line for each part, so that all that is missing shows at once."""
-    checks: Checks = {
-        "Device": _device,
-        "Model": partial(_model, model),
-        "Store": _store,
-        **further,
-    }
+    checks: dict[str, Callable[[], str]] = {"Device": _device, "Store": _store}
+    if model:
+        checks["Model"] = partial(_model, model)
+    if paper == "lsc":
+        may_run_code = "--confirm_run_unsafe_code" in flags
+        checks["Summary tokens"] = partial(_tokens, tokens)
+        checks["Metrics"] = _metrics
+        checks["Programs"] = lambda: f"a correct one passes ({open_executor(may_run_code).name})"
+        checks["Judge"] = partial(_judge, judging, "--dry-run" in flags)
     failed = []
     for name, check in checks.items():
         try:
@@ -69,9 +62,8 @@ def _tokens(source: str | None) -> str:
 
 
 def _store() -> str:
-    if (path := default_path()) is None:
-        return "off, so an interrupted run starts again"
-    return str(Store(path).path)
+    path = default_path()
+    return str(Store(path).path) if path else "off, so an interrupted run starts again"
 
 
 def _metrics() -> str:

@@ -17,7 +17,6 @@ from lsc_eval.selectors.registry import Method
 from lsc_eval.store.sampler import Sampler
 
 GREEDY = Settings(temperature=0, top_p=1, max_tokens=usc.MAX_TOKENS)
-MARKER = "a response for the trial"
 
 
 class UscReply(Need):
@@ -30,8 +29,8 @@ class UscReply(Need):
         if file := run.options.usc_prompt:
             self.method = method.with_default("template", from_file(Path(file)))
         self.template = self.method.parameters.get("template")
-        trial = {"question": "", "responses": [MARKER]}
-        if self.template is not None and MARKER not in render(self.template, trial):
+        trial = {"question": "", "responses": ["a trial"]}
+        if self.template is not None and "a trial" not in render(self.template, trial):
             raise InputError("USC's prompt must show the `responses`, as in a {% for %} loop.")
 
     def provide(self, pools: list[Pool]) -> list[Pool]:

@@ -107,7 +107,10 @@ def _papers(plot: Plot, everything: Sequence[Findings], paper: ForPaper) -> Iter
     swept = [summary for f in everything if len(f.sweep) > 1 for summary in f.sweep]
     figures = (block for findings in everything for block in _figures(plot, findings, paper))
     yield section("## Latent Self-Consistency", *tables, lsc_tables.against_n(swept), *figures)
-    yield section("## Multidimensional Reasoning Consistency", *dimension_tables(everything, partial(plot, everything[0])))
+    yield section(
+        "## Multidimensional Reasoning Consistency",
+        *dimension_tables(everything, partial(plot, everything[0])),
+    )
     if of_papers:
         yield (files("lsc_eval.reports") / "templates" / "papers.md").read_text().strip()
 

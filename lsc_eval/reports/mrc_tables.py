@@ -51,7 +51,9 @@ def _votes(summaries: Sequence[Summary], names: Sequence[str], metric: str | Non
         [*_name(s), *(figure(s.rows.get((d, metric or s.headline))) for d in names)]
         for s in summaries
     ]
-    return table(["Model", "Task", *(text(name.upper()) for name in names)], rows if names else [], 2)
+    return table(
+        ["Model", "Task", *(text(name.upper()) for name in names)], rows if names else [], 2
+    )
 
 
 def _rivals(summaries: Sequence[Summary], vote: str) -> dict[str, Summary]:
@@ -73,14 +75,18 @@ def _across_models(summaries: Sequence[Summary], votes: list[str], plot: Plot) -
             right, label = s.value(vote, s.headline), f"{vote.upper()}, {s.run.questions} questions"
             steady[label][model] = s.value(vote, STEADINESS) or 0
             pairs.append((steady[label][model], right or 0))
-            for name, value in ((_spread(s, vote) | {"COC": right}) if vote == "coc" else {}).items():
+            for name, value in (
+                (_spread(s, vote) | {"COC": right}) if vote == "coc" else {}
+            ).items():
                 orders[name][model] = value
         if len(pairs) >= MIN_MODELS and np.ptp(pairs, axis=0).all():
             from scipy.stats import pearsonr  # it imports slowly
 
             result = pearsonr(*np.array(pairs).T)
             r, p, (low, high) = result.statistic, result.pvalue, result.confidence_interval()
-            rows.append([text(label), str(len(pairs)), f"{r:.2f} ({low:.2f}, {high:.2f})", f"{p:.3f}"])
+            rows.append(
+                [text(label), str(len(pairs)), f"{r:.2f} ({low:.2f}, {high:.2f})", f"{p:.3f}"]
+            )
             points[f"{label}\nr = {r:.2f}, p = {p:.3f}"] = pairs
     for kind, title, xlabel, series in (
         ("figure_3", "Reasoning consistency", "share of paths with the commonest answer", steady),
@@ -109,11 +115,15 @@ def _against_sc(sampled: Sequence[Findings], greedy: Sequence[Summary], plot: Pl
                 count = round(s.value(vote, "samples_used") or 0)
                 cells[count][name] = figure(s.rows.get((vote, s.headline)))
                 scores[name][count] = s.value(vote, s.headline)
-        for s in (s for s in greedy if (s.run.info.model, s.run.questions_key) == (model, questions)):
+        for s in (
+            s for s in greedy if (s.run.info.model, s.run.questions_key) == (model, questions)
+        ):
             if (english := s.value(PATH + PLAIN, s.headline)) is not None:
                 scores["greedy, in English"] = {1: english}
         for count, found in sorted(cells.items()):
-            rows.append([text(model), str(count), found.get("CLC", "–"), found.get("SC in English", "–")])
+            rows.append(
+                [text(model), str(count), found.get("CLC", "–"), found.get("SC in English", "–")]
+            )
         draw = partial(mrc_plots.plot_counts, model, scores)
         pictures.append(plot(f"figure_5_{len(pictures) + 1}", "Accuracy against paths", draw))
     listed = table(["Model", "Paths", "CLC", "SC in English"], rows)
@@ -137,4 +147,6 @@ def dimension_tables(everything: Sequence[Findings], plot: Plot) -> Iterator[str
     yield section("### Votes", _votes(main, votes, None))
     yield section("### Reasoning consistency", _votes(main, votes, STEADINESS))
     yield from _across_models(main, votes, plot)
-    yield _against_sc(sampled, [s for s in main if not s.run.info.settings.get("temperature")], plot)
+    yield _against_sc(
+        sampled, [s for s in main if not s.run.info.settings.get("temperature")], plot
+    )

@@ -5,30 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from lsc_eval.analysis.findings import findings_of
 from lsc_eval.analysis.runs import PATH, gather_runs
 from lsc_eval.analysis.summary import Summary
 from lsc_eval.evaluation.result_folder import read_infos, read_results
-from lsc_eval.inputs.path_names import PLAIN, REWRITES
-from lsc_eval.reports.lsc_tables import LONG, SHORT, average, time_added
+from lsc_eval.reports.lsc_tables import CONSISTENCY, LONG, NAMES, SHORT, average, time_added
 from lsc_eval.reports.markdown import figure, section, table, text
 from lsc_eval.reports.wording import counted
 
-CONSISTENCY_TASKS = {
-    "lsc_gsm8k": "GSM8K",
-    "lsc_math": "MATH",
-    "lsc_triviaqa": "TriviaQA",
-    "lsc_mmlu": "MMLU",
-    "lsc_truthfulqa_gen": "TruthfulQA",
-    "lsc_msmarco": "MS MARCO",
-    "lsc_humaneval": "HumanEval",
-}
-_LANGUAGES = ["bn", "de", PLAIN, "es", "fr", "ja", "ru", "sw", "te", "th", "zh"]
-MRC_TABLES = {
-    "lsc_cpc": ("Table 1: rewrites", [*REWRITES, "cpc"]),
-    "lsc_clc": ("Table 2: languages", [*_LANGUAGES, "clc"]),
-    "lsc_mrc": ("Table 3: votes", ["coc", "cpc", "clc", "mrc"]),
-    "lsc_coc": ("Table 5: orders", [PLAIN, *(f"order{n}" for n in range(2, 9)), "coc"]),
-}
+_TABLE_4 = ("gsm8k", "math", "triviaqa", "mmlu", "truthfulqa_gen", "msmarco", "humaneval")
+CONSISTENCY_TASKS = {f"lsc_{name}": NAMES[f"lsc_{name}"] for name in _TABLE_4}
 LEGEND = (
     "Figures are percentages, with the spread over seeds and the 95% interval. TruthfulQA's truth, "
     "which the long average includes, and the consistency of long answers need a judge. The time "
@@ -37,7 +23,8 @@ LEGEND = (
 
 
 def beside_the_paper(folder: Path, their_model: str, published: dict[str, Any]) -> str:
-    summaries = list(map(Summary, gather_runs(read_infos(folder), read_results(folder))))
+    swept = list(map(Summary, gather_runs(read_infos(folder), read_results(folder))))
+    summaries = [findings.summary for findings in findings_of(swept)]
     run, questions = summaries[0].run, max(summary.run.questions for summary in summaries)
     title = f"# {text(run.info.model)} beside the paper's {text(their_model)}"
     if "table_1" not in published:
@@ -56,18 +43,12 @@ def beside_the_paper(folder: Path, their_model: str, published: dict[str, Any]) 
     )
 
 
-def _mrc_table(summary: Summary, theirs: Sequence[float]) -> str:
-    title, names = MRC_TABLES[summary.run.info.task]
-    titles = {k: v for own in summary.run.info.dimensions.values() for k, v in own.paths.items()}
-    rows = [n if n in summary.run.info.selectors else PATH + n for n in names]
-    ours = [figure(summary.rows.get((row, summary.headline))) for row in rows]
-    return section(
-        f"## {title}, on {counted(summary.run.questions, 'question')}",
-        table(
-            ["From", *(text(titles.get(name, name.upper())) for name in names)],
-            [["this run", *ours], ["the paper", *(f"{value:.1f}" for value in theirs)]],
-        ),
-    )
+def _mrc_table(summary: Summary, theirs: Mapping[str, float]) -> str:
+    run = summary.run
+    rows = [name if name in run.info.selectors else PATH + name for name in theirs]
+    ours = ["this run", *(figure(summary.rows.get((row, summary.headline))) for row in rows)]
+    both = table(["From", *map(text, theirs)], [ours, ["the paper", *map(str, theirs.values())]])
+    return section(f"## {text(run.title)}, on {counted(run.questions, 'question')}", both)
 
 
 def _paired(
@@ -86,5 +67,5 @@ def _averages(summaries: Sequence[Summary], selector: str) -> list[str]:
 
 def _consistency(summaries: Sequence[Summary], selector: str) -> list[str]:
     by_task = {s.run.info.task: s.rows.get((selector, "consistency")) for s in summaries}
-    mean = average(summaries, dict.fromkeys(CONSISTENCY_TASKS, ("consistency",)), selector)
+    mean = average(summaries, CONSISTENCY, selector)
     return list(map(figure, [*map(by_task.get, CONSISTENCY_TASKS), mean]))

@@ -1,7 +1,7 @@
 """Cross-lingual consistency: MGSM's question and exemplars in each of its languages."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +42,7 @@ def mgsm_style(style: PromptFormat, language: str) -> PromptFormat:
 
 
 class Languages(Variation):
-    name = "clc"
+    name, titles = "clc", {PLAIN: "en"}
 
     def __init__(self, options: PathOptions, style: PromptFormat) -> None:
         super().__init__(options, style)
@@ -66,7 +66,3 @@ class Languages(Variation):
     def votes(self, path: Path) -> bool:
         voters = set(self.options.vote_languages) & set(self.options.languages)
         return not voters or (path.language or "en") in voters
-
-    @property
-    def titles(self) -> Mapping[str, str]:
-        return {PLAIN: "en"}

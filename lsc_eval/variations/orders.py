@@ -1,6 +1,6 @@
 """Cross-order consistency: the same exemplars in other orders."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, permutations
 
@@ -10,7 +10,7 @@ from lsc_eval.variations.paths import PLAIN, Path, Variation
 
 
 class Orders(Variation):
-    name = "coc"
+    name, titles = "coc", {PLAIN: "order1"}
 
     def paths(self, item: Item) -> Sequence[Path]:
         numbers = self.options.orders
@@ -25,7 +25,3 @@ class Orders(Variation):
             Path(f"order{n}" if n > 1 else PLAIN, style.prompt(item.question.text), style.stop)
             for n, style in styles.items()
         ]
-
-    @property
-    def titles(self) -> Mapping[str, str]:
-        return {PLAIN: "order1"}

@@ -27,6 +27,7 @@ class Variation:
     """A dimension. A subclass sets `name` and gives `paths`; paths of one name are one path."""
 
     name: str
+    titles: Mapping[str, str] = {}  # what its table calls a path, if not by its name
 
     def __init__(self, options: PathOptions, style: PromptFormat) -> None:
         self.options, self.style = options, style
@@ -36,11 +37,6 @@ class Variation:
 
     def votes(self, path: Path) -> bool:
         return True
-
-    @property
-    def titles(self) -> Mapping[str, str]:
-        """What this dimension's table calls a path, if not by its name."""
-        return {}
 
     def plain(self, item: Item) -> Path:
         return Path(PLAIN, self.style.prompt(item.question.text), self.style.stop)

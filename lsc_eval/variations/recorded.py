@@ -39,10 +39,8 @@ def recorded_dimensions(
 
 def default_votes(dimensions: Mapping[str, Dimension]) -> list[str]:
     """Of votes among the same paths, the first."""
-    first: dict[frozenset[str], str] = {}
-    for name, dimension in dimensions.items():
-        first.setdefault(frozenset(dimension.voters), name)
-    return [name for name in first.values() if name != EVERY_PATH]
+    first = {frozenset(dimensions[name].voters): name for name in reversed(list(dimensions))}
+    return [name for name in dimensions if name in first.values() and name != EVERY_PATH]
 
 
 def first_in_turn(

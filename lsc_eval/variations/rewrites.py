@@ -1,6 +1,6 @@
 """Cross-phrasing consistency: the model rewrites the question before solving it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lsc_eval.answers.thinking import visible
@@ -13,7 +13,7 @@ from lsc_eval.variations.paths import Path, Variation
 
 
 class Rewrites(Variation):
-    name = "cpc"
+    name, titles = "cpc", REWRITES
 
     def __init__(self, options: PathOptions, style: PromptFormat) -> None:
         super().__init__(options, style)
@@ -29,12 +29,9 @@ class Rewrites(Variation):
             return replace(style, system=system, exemplars=exemplars, answer_label=self.label)
 
         self.rewriter = restyled(words.rewrite, lambda e: (e.question, e.rewrite or ""))
+        task = words.rewrite_and_solve.replace("LABEL", self.solve_label)
         self.rewriting_solver = restyled(
-            " ".join(
-                filter(
-                    None, [words.rewrite_and_solve.replace("LABEL", self.solve_label), style.system]
-                )
-            ),
+            " ".join(filter(None, [task, style.system])),
             lambda e: (e.question, f"{e.rewrite}\n{self.solve_label} {e.answer}"),
         )
         both = restyled(style.system, lambda e: (self._both(e.question, e.rewrite or ""), e.answer))
@@ -74,7 +71,3 @@ class Rewrites(Variation):
             Path("rts_q", at_once, stop, follow_up=cut_out),
             Path("rts", at_once, stop, solution=self._solution),
         ]
-
-    @property
-    def titles(self) -> Mapping[str, str]:
-        return REWRITES

@@ -162,7 +162,7 @@ def test_the_mrc_paper_is_reproduced(public_data, tmp_path, monkeypatch):
         flags = ["--model", "m", "--model-args", f"base_url={url}", "--limit", 1, "--sweep", 16]
         cli("reproduce", "--paper", "mrc", *flags, "--output", tmp_path)
     page = (tmp_path / "reproduction.md").read_text()
-    assert "| From | bn | de | en |" in page and re.search(
+    assert "| From | bn | de | plain |" in page and re.search(
         r"run \| 100.0 [^|]*\| 0.0 [^|]*\| 100.0 ", page
     )
     assert "| the paper | 67.2 | 72.4 | 91.6 |" in page

@@ -165,6 +165,9 @@ def test_tables_across_models_and_path_counts(small_data, tmp_path, drawn):
     assert "| CLC, 2 questions | 3 | 1.00 " in page and "| a | 2 | – | 100.0 " in page
     assert re.findall(r"-figure_(\d)\w*\.png", page) == ["3", "6", "5"]
     [axes] = drawn["figure_5_1"].axes
-    assert sorted(label.get_text() for label in axes.texts) == ["SC in English", "greedy, in English"]
+    assert sorted(label.get_text() for label in axes.texts) == [
+        "SC in English",
+        "greedy, in English",
+    ]
     [axes] = drawn["figure_6"].axes
     assert axes.lines[0].get_xydata().tolist() == [[1, 1], [0.75, 0.5], [0.5, 0]]
