@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from fake_server import serve
@@ -81,5 +82,5 @@ def test_a_run_sweeps_over_paths_and_samples_nothing_more(small_data, tmp_path, 
         6: ["plain", "plain", "sw", "sw", "de", "de"],
     }
     assert sum(request.get("n", 1) for request in requests) == 6
-    assert "| Selector | N=2 | N=4 | N=6 |" in pages(tmp_path / "out")
+    assert re.findall(r"^\| m \| (\d) \| 0.0 ", pages(tmp_path / "out"), re.M) == ["2", "4"]
     assert "lsc_clc has 6 responses a question, not 9" in caplog.text
