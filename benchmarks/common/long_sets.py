@@ -6,14 +6,12 @@ from lsc_eval.core.results import in_largest_class
 from lsc_eval.core.values import Candidate, Question, Reference, ResponseSet
 from lsc_eval.training.shipped.splits import lines
 
-TITLES = {"mmlu_pro": "MMLU-Pro", "noveltybench": "NoveltyBench", "math_l5": "MATH level 5"}
+TITLES = {"mmlu_pro": "MMLU-Pro", "math_l5": "MATH level 5"}
 
 
 def test(name):
-    """Intervals resample each `group` whole. That is right for NoveltyBench's prompts, which
-    repeat, but MMLU-Pro's are subjects, whose questions are independent."""
-    found = lines(f"long/{name}_test")
-    return found if name == "noveltybench" else [line | {"group": None} for line in found]
+    """Without MMLU-Pro's groups: they are subjects, whose questions are independent."""
+    return [line | {"group": None} for line in lines(f"long/{name}_test")]
 
 
 def response_sets(lines):

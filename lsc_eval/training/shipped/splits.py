@@ -10,7 +10,7 @@ from lsc_eval.inputs.rows import read_rows
 Line = dict[str, Any]
 
 HELD_OUT_SUBJECTS = {"chemistry", "economics", "health", "philosophy"}
-VALIDATION = {"mmlu_pro": 100, "noveltybench": 192, "math_l5": 40}
+VALIDATION = {"mmlu_pro": 100, "math_l5": 40}
 
 
 def data(name: str) -> Path:
@@ -32,7 +32,6 @@ def validation(name: str) -> list[Line]:
 
 
 def training(name: str) -> list[Line]:
-    """NoveltyBench states no licence, so it has none."""
     found = lines(f"long/{name}_train")
     return {
         "mmlu_pro": [line for line in found if line.get("group") not in HELD_OUT_SUBJECTS],
