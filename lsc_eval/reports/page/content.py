@@ -38,11 +38,8 @@ def read_content(folder: Path) -> Content:
 
 def _brought(result: Result) -> Mapping[str, Any]:
     """What came with the input, and so needs a word of explanation."""
-    return {
-        "correct": result.reference.labels,
-        "labels": result.reference.classes,
-        "scores": any(candidate.reward is not None for candidate in result.candidates),
-    }
+    given, scored = result.reference, any(one.reward is not None for one in result.candidates)
+    return {"correct": given.labels, "labels": given.classes, "scores": scored}
 
 
 def _fitting(

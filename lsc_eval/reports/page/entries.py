@@ -40,7 +40,7 @@ def entry(result: Result, info: RunInfo) -> Json:
         for choice in result.choices
         if choice.index is not None
     ]
-    offer = tool_calls.offered(question)
+    offer, by_filter = tool_calls.offered(question), OWN_FILTERS in info.settings
     tools = question.tools if offer and offer.parameters else None
     asked = {"pattern": question.answer_pattern, "schema": question.schema, "tools": tools}
     return {
@@ -49,10 +49,10 @@ def entry(result: Result, info: RunInfo) -> Json:
         "seed": result.seed,
         "text": question.text,
         "options": question.choices,
-        "format": "filter" if OWN_FILTERS in info.settings else question.answer_format,
-        "shown": "prose" if OWN_FILTERS in info.settings else FORMATS[question.answer_format].shown,
+        "format": "filter" if by_filter else question.answer_format,
+        "shown": "prose" if by_filter else FORMATS[question.answer_format].shown,
         **_given(asked),
-        "short": question.has_short_answer or OWN_FILTERS in info.settings,
+        "short": question.has_short_answer or by_filter,
         "references": result.reference.accepted,
         "labelled": bool(result.reference.labels),
         "responses": list(_responses(result, info)),
@@ -94,12 +94,13 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
     metric, short = result.deciding_metric(info.deciding), question.has_short_answer or by_filter
     doubts, are_records = _doubts(result), reads_records(question.kind)
     groups = result.classes if short and not are_records else _counted_classes(result)
-    differing = _differing(result) if are_records else {}
-    disputed = _disputed(result, info)
+    differing, disputed = _differing(result) if are_records else {}, _disputed(result, info)
     for index, (candidate, span) in enumerate(zip(result.candidates, _spans(result), strict=True)):
         scores, answer = result.metrics[index], result.answers[index]
         verdict, lacks = scores.get(metric) if metric else None, short and answer is None
         fills_it = are_records and span and candidate.text[slice(*span)] == candidate.text.strip()
+        numbers = [pair for pair in scores.items() if isinstance(pair[1], int | float)]
+        unsaid = ("consistency", metric if verdict in (0, 1) else None)  # the grade says it
         facts = {
             "text": candidate.text,
             "parts": traces.parts(candidate, question) or None,
@@ -120,14 +121,7 @@ def _responses(result: Result, info: RunInfo) -> Iterator[Json]:
             "refused": candidate.refused or None,
             "failed": candidate.failed or None,
             "error": candidate.error,
-            "metrics": {
-                name: round(value, 3)
-                for name, value in scores.items()
-                if isinstance(value, int | float)
-                and name != "consistency"
-                and (name != metric or value not in (0, 1))
-            }
-            or None,
+            "metrics": {name: round(v, 3) for name, v in numbers if name not in unsaid} or None,
         }
         yield _given(facts | doubts[index] if index in doubts else facts)
 
@@ -139,11 +133,8 @@ def _disputed(result: Result, info: RunInfo) -> set[int]:
         return set()
     read = list(map(partial(Response, question, reference), result.candidates, result.answers))
     ours = ExactMatch(info.settings.get("tolerance")).score(read)
-    return {
-        index
-        for index, label in enumerate(reference.labels)
-        if read[index].answer and label is not None and ours[index]["exact_match"] == (not label)
-    }
+    given = {i: label for i, label in enumerate(reference.labels) if label is not None}
+    return {i for i in given if read[i].answer and ours[i]["exact_match"] == (not given[i])}
 
 
 def _fields(answer: str) -> dict[str, str]:
