@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -57,7 +58,8 @@ def decide(summary: Summary, curves: Curves) -> Verdict:
         return Verdict(metric, run.questions)
     leader, gain = tests.ranking.leader, tests.gain
     samples = summary.value(leader.names[0], "samples_used") or run.num_samples
-    own = Setting(run.num_samples, run.stop_rule, samples, summary.tokens(leader.names[0]))
+    most = ceil(samples) if run.info.dimensions else run.num_samples  # not every path votes
+    own = Setting(most, run.stop_rule, samples, summary.tokens(leader.names[0]))
     voted = any(by_definition(run, name, metric) for name in leader.names)
     verdict = Verdict(
         metric,

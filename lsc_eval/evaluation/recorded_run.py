@@ -146,7 +146,12 @@ class RecordedRuns:
                     log.warning("%s", note)
                 done.add(named)
                 indices, dimensions = self.generations.indices, run.plan.dimensions
-                unpack = Unpacker(indices, size, self.task, self.items, dimensions)
+                whole = dimensions and size not in sweep  # as in `run`, the paths decide N
+                if whole and size:
+                    log.warning("num_samples leaves out no path. Use --sweep for fewer.")
+                unpack = Unpacker(
+                    indices, None if whole else size, self.task, self.items, dimensions
+                )
                 yield run, key, chunks, unpack
 
     def _info(self, run: Run) -> RunInfo:

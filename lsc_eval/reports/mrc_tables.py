@@ -106,7 +106,7 @@ def _against_sc(sampled: Sequence[Findings], greedy: Sequence[Summary], plot: Pl
     for f in sampled:
         settings = map(f.run.info.settings.get, ("temperature", "top_k", "top_p"))
         alike[f.run.info.model, f.run.questions_key, *settings].append(f)
-    rows, pictures = [], []
+    rows, pictures = [], list[str]()
     for (model, questions, *_), own in alike.items():
         cells, scores = defaultdict[int, dict[str, str]](dict), defaultdict[str, Any](dict)
         for s in (s for findings in own for s in findings.sweep):
