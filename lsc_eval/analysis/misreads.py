@@ -46,7 +46,11 @@ class Misreads:
 
     def add(self, result: Result) -> None:
         question = result.question
-        finished = [i for i, one in enumerate(result.candidates) if not (one.cut or one.failed)]
+        finished = [
+            index
+            for index, one in enumerate(result.candidates)
+            if not (one.cut or one.failed or one.refused)  # a refusal has no answer to misread
+        ]
         if not question.has_short_answer:
             self.counts["long"] += len(finished)
             for index in (i for i in finished if _only_reasoning(result, i)):

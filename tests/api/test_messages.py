@@ -152,3 +152,9 @@ def test_the_version_is_the_changelogs(capsys):
     cli("--version")
     release = capsys.readouterr().out.split()[1]
     assert (ROOT / "CHANGELOG.md").read_text().partition("\n## ")[2].startswith(release)
+
+
+def test_refusals_are_no_sign_of_misread_answers(caplog):
+    rows = [{"question": "Q", "responses": [REFUSAL] * 3 + ["The answer is 4."], "reference": 4}]
+    [result] = lsc_eval.evaluate(rows, selectors=["sc"], answer_format="number").questions
+    assert result.choices[0].correct is False and "no answer" not in caplog.text
