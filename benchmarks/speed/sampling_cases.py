@@ -94,6 +94,7 @@ def gsm8k(model, precision, questions):
         {"name": "lsc_phrase", "unless": "lsc"},
     )
     model.engine.runner.reset()
+    model.probe_seconds.clear()
     added, live = {}, lsc.sample(asked)
     probing = sum(model.probe_seconds.values())
     for run, responses, earlier in ((lsc, live, probing), (run_of("usc"), sets, 0)):

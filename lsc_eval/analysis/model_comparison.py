@@ -2,14 +2,15 @@
 equally many tokens."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from lsc_eval.analysis.findings import Findings
 from lsc_eval.analysis.paired_tests import one_sample
 from lsc_eval.analysis.ranking import Ranking, rank
-from lsc_eval.analysis.runs import Scored, ScoredRun
+from lsc_eval.analysis.runs import NEARLY_ALL, Scored, ScoredRun
 from lsc_eval.core.values import Array
 
 
@@ -86,11 +87,14 @@ class ModelComparison:
 
     def _rank(self, scores: Mapping[str, Scored]) -> Ranking:
         means = {name: _by_question(self.entrants[name].run, own) for name, own in scores.items()}
-        shared, first = _shared(means.values()), self.first.run
-        cluster_of = np.empty(first.questions, int)
-        cluster_of[first.ids.ranks] = first.clusters.ranks
-        columns = {name: own[shared] for name, own in means.items()}
-        return rank(columns, cluster_of[shared], len(shared))
+        return _rank(means, self.first.run)
+
+
+def _rank(means: Mapping[str, Array], run: ScoredRun) -> Ranking:
+    """On the questions that all have a score for."""
+    shared, cluster_of = _shared(means.values()), np.empty(run.questions, int)
+    cluster_of[run.ids.ranks] = run.clusters.ranks
+    return rank({name: own[shared] for name, own in means.items()}, cluster_of[shared], len(shared))
 
 
 def _by_question(run: ScoredRun, scored: Scored) -> Array:
@@ -114,6 +118,23 @@ def _names(runs: Sequence[ScoredRun]) -> list[str]:
         else run.info.model + f" ({run.title})" * (models[run.info.model] > 1)
         for run in runs
     ]
+
+
+def compare_selectors(everything: Sequence[Findings]) -> Iterator[tuple[str, Ranking]]:
+    """The selectors of runs that hold the same samples, with words for what they are ranked on."""
+    groups = defaultdict[tuple[Any, ...], list[ScoredRun]](list)
+    for findings in everything:
+        run, metric = findings.run, findings.summary.headline
+        groups[metric, run.info.judges.get(metric), run.questions_key, run.samples_key].append(run)
+    for (metric, *_), runs in groups.items():
+        means = {
+            f"{name} in {title}": _by_question(run, run.scored(name, metric))
+            for run, title in zip(runs, _names(runs), strict=True)
+            for name in run.choosing
+            if run.count(run.scored(name, metric)[0]) >= NEARLY_ALL * run.questions
+        }
+        if len(runs) > 1 and len(means) > 1 and (shared := len(_shared(means.values()))):
+            yield f"{metric} on {shared} questions of {runs[0].info.task}", _rank(means, runs[0])
 
 
 def compare_models(everything: Sequence[Findings]) -> list[ModelComparison]:

@@ -1,5 +1,6 @@
 """Results as compact columns: some numbers for each question, and no text but its id."""
 
+import re
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from lsc_eval.analysis.misreads import Misreads
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.results import Result, RunInfo, Scores, curve_sizes, largest_class
 from lsc_eval.core.values import Array
+from lsc_eval.evaluation.identity import facts
 from lsc_eval.scoring.scorers import BLEU_COUNTS
 
 PATH = "path:"  # the prefix of a path's row among the selectors
@@ -23,6 +25,7 @@ WORST = ":worst"  # the row of each question's worst sample
 TOKENS = ":tokens"  # the mean length of a question's samples, under `random`
 CONFIDENCE, CORRECT = ":confidence", ":correct"
 BLEU_WIDTH = 10
+_DIGEST = re.compile("[0-9a-f]{12}")
 BASELINES = ("random", "oracle")  # the mean and the best of a question's samples
 NEARLY_ALL = 0.9  # of the questions. Fewer may be the easy ones, or those with few responses
 
@@ -167,8 +170,9 @@ class ScoredRun:
         return int(np.count_nonzero(np.bincount(self.ids.ranks[rows.astype(int)])))
 
     def time_overhead(self, selector: str) -> float | None:
-        """As a share of sampling. Unknown if any sample came from the store."""
-        if self.counts["new_samples"] < self.counts["responses"]:
+        """As a share of sampling. Unknown if an earlier release stored a part of the work."""
+        counts = self.counts
+        if counts["untimed"] or (counts["timed"] or counts["new_samples"]) < counts["responses"]:
             return None
         return self.seconds(selector) / sum(info.seconds["sampling"] for info in self.infos)
 
@@ -277,11 +281,25 @@ def gather_runs(infos: Sequence[RunInfo], results: Iterable[Result]) -> list[Sco
         run.info = replace(run.info, judges=run.info.judges | info.judges | named)
     for result in results:
         runs[result.run].add(result)
-    families = defaultdict(list)
+    largest = largest_runs(infos).values()
     for run in runs.values():
-        families[run.info.model, run.info.task].append(run.info.family)
-    for run in runs.values():
-        rivals = list(dict.fromkeys(families[run.info.model, run.info.task]))
-        suffix = f" (setting {rivals.index(run.info.family) + 1})" if len(rivals) > 1 else ""
-        run.title = run.info.task + suffix
+        rivals = [i for i in largest if (i.model, i.task) == (run.info.model, run.info.task)]
+        run.title = run.info.task + _what_differs(rivals)[run.info.family]
     return list(runs.values())
+
+
+def _what_differs(infos: Sequence[RunInfo]) -> dict[str, str]:
+    """By family. A digest, or what only some have, is named only if it tells more of them apart."""
+    found = [facts(info) | {"run": info.family} for info in infos]
+    every = dict.fromkeys(name for own in found for name in own if name != "num_samples")
+    plain = [n for n in every if not any(_DIGEST.fullmatch(own.get(n, "0" * 12)) for own in found)]
+
+    def distinct(names: list[str]) -> int:
+        return len({tuple(map(own.get, names)) for own in found})
+
+    named = [name for name in plain if distinct([name]) > 1]
+    for name in sorted(every, key=lambda name: name == "run"):
+        if distinct([*named, name]) > distinct(named):
+            named.append(name)
+    listed = {own["run"]: ", ".join(f"{n}={own.get(n, 'none')}" for n in named) for own in found}
+    return {family: words and f" ({words})" for family, words in listed.items()}

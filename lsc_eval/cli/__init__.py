@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from lsc_eval.cli import export, judge, output, report, reproduce, run, select, serve, store, train
+from lsc_eval.cli.repeating import Repeatable
 from lsc_eval.core.errors import BudgetSpent, InputError, refuse_windows
 from lsc_eval.store.database import interrupted_message
 
@@ -42,9 +43,10 @@ def _options(
 
 app.command()(run.demo)
 PASSING_FLAGS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
-app.command(context_settings=PASSING_FLAGS_ON)(run.run)
+app.command(cls=Repeatable, context_settings=PASSING_FLAGS_ON)(run.run)
 app.command(context_settings=PASSING_FLAGS_ON)(reproduce.reproduce)
-for command in (select.select, train.collect, train.train, train.lens, judge.judge):
+app.command(cls=Repeatable)(select.select)
+for command in (train.collect, train.train, train.lens, judge.judge):
     app.command()(command)
 app.command()(serve.serve)
 app.command()(report.report)

@@ -52,43 +52,36 @@ def run(
     runs = [given | size | seed for size in ({}, *sizes) for seed in seeded or [{}]]
     for options in runs:
         checked_options(**options)
+    print("Loading lm-eval and torch.", file=sys.stderr)
+
+    from lsc_eval.harness.command import Harness
+
+    harness = Harness(context.args, {name for options in runs for name in options}, dry_run)
+    harness.command.repeats = repeats = context.meta.get("repeats", [])
+    named = output or harness.line.flags.output_path
+    named = named or (None if repeats else harness.option("output_path"))  # which has the first run
+    if named and Path(named).suffix == ".json":
+        raise InputError("The output is a folder, not a .json file.")
     if dry_run:
-        _forecast(context.args, runs, output)
+        _forecast(harness, runs)
     else:
-        _evaluate(context.args, runs, output)
+        _evaluate(harness, runs, Path(named) if named else None, context.meta["command"])
 
 
 def demo(
+    context: Context,
     model: Annotated[str, Option(help="A hub model or a folder.")] = DEMO_MODEL,
     output: Annotated[Path, Option(help="The result folder.")] = Path("runs/demo"),
 ) -> None:
     """Ten short and long questions on a small model. Needs no data set and no key."""
     arguments = ["--tasks", "lsc_demo", "--model_args", f"pretrained={model}"]
-    _evaluate(arguments, [{}], output)
+    root: Any = context.find_root().command
+    command = root.commands["run"]
+    command.invoke(command.make_context("run", [*arguments, "--output", str(output)], context))
 
 
-def _harness(
-    arguments: Sequence[str], runs: Sequence[dict[str, Any]], dry_run: bool = False
-) -> "Harness":
-    print("Loading lm-eval and torch.", file=sys.stderr)
-
-    from lsc_eval.harness.command import Harness
-
-    return Harness(arguments, {name for options in runs for name in options}, dry_run)
-
-
-def _named_folder(harness: "Harness", output: Path | None) -> Path | None:
-    named = output or harness.option("output_path")
-    if named and Path(named).suffix == ".json":
-        raise InputError("The output is a folder, not a .json file.")
-    return Path(named) if named else None
-
-
-def _forecast(
-    arguments: Sequence[str], runs: Sequence[dict[str, Any]], output: Path | None
-) -> None:
-    harness, lines = _harness(arguments, runs, dry_run=True), list[str]()
-    _named_folder(harness, output)
+def _forecast(harness: "Harness", runs: Sequence[dict[str, Any]]) -> None:
+    lines = list[str]()
     for options in runs:
         varied = [f"{name} {options[name]}" for name in ("seed", "num_samples") if name in options]
         lines += [f"With {' and '.join(varied)}:"] if varied and len(runs) > 1 else []
@@ -97,10 +90,9 @@ def _forecast(
 
 
 def _evaluate(
-    arguments: Sequence[str], runs: Sequence[dict[str, Any]], output: Path | None
+    harness: "Harness", runs: Sequence[dict[str, Any]], named: Path | None, command: str
 ) -> None:
-    harness = _harness(arguments, runs)
-    named, contents = _named_folder(harness, output), harness.command.contents
+    contents = harness.command.contents
     if int(os.environ.get("RANK", 0)):  # the first process writes for all
         for options in runs:
             harness.run(options, "unused")
@@ -109,7 +101,8 @@ def _evaluate(
         logs = folder / OWN_LOGS / f"{datetime.now():%Y-%m-%dT%H-%M-%S.%f}"
         _run_all(harness, runs, logs)
         if contents:
-            write_folder(draft, (item for own in contents.values() for item in own))
+            items = (item for own in contents.values() for item in own)
+            write_folder(draft, items, command=command, limit=harness.option("limit"))
     if not contents:
         print(f"No task had our selectors. lm-eval's results are in {logs}")
 

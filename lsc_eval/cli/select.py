@@ -4,7 +4,7 @@ import gc
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from lsc_eval.cli import options as o
 from lsc_eval.cli.output import given_or_new, result_folder
@@ -20,6 +20,7 @@ from lsc_eval.inputs import option_groups as groups
 )
 def select(
     given: o.Given,
+    context: Context,
     file: Annotated[
         Path,
         Argument(help="Responses: a table, JSON Lines, shards, another tool's output or a run."),
@@ -56,4 +57,6 @@ def select(
         return select_on_ray(ray, file, given, models, writer, output, others)
     runs = RecordedRuns(file, given, models, task, limit, writer)
     with given_or_new(output, "select") as folder, result_folder(folder) as draft:
-        write_folder(draft, runs.lines(sizes, workers))
+        write_folder(
+            draft, runs.lines(sizes, workers), command=context.meta["command"], limit=limit
+        )

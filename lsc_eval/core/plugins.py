@@ -2,14 +2,17 @@
 
 import filecmp
 import importlib
+import inspect
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from lsc_eval.core.errors import InputError
+from lsc_eval.core.values import digest
 
 NAMING = ("selectors", "variations", "judges")  # the options that name plugins
 YAML = (".yaml", ".yml")
@@ -23,6 +26,15 @@ def imported(kind: str, name: str) -> Any:
         return resolve_name(name)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot import the {kind} {name!r}: {error}") from error
+
+
+def source_digest(function: Any) -> str | None:
+    """Of its whole file or, in a notebook, of its own lines."""
+    function = getattr(function, "func", function)  # a partial
+    for part in (inspect.getmodule(function), function):
+        with suppress(TypeError, OSError):
+            return digest(inspect.getsource(part or function))[:12]
+    return None
 
 
 def found_in(folders: Sequence[Path], options: Mapping[str, Any]) -> dict[str, Any]:

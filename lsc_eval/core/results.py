@@ -93,6 +93,7 @@ class Result:
     similarities: Mapping[str, Similarities] = field(default_factory=dict)
     spans: Sequence[Span | None] = ()
     subsets: Subsets | None = None
+    as_sampled: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def chosen(self) -> set[int]:
@@ -155,7 +156,7 @@ class RunInfo:
     `metrics` describes each metric's method, and `judges` names each judged metric's model.
     The first of the `deciding` metrics that a question has says whether a choice is correct.
     `executor` names what ran the programs, if there were any. The reports find a threshold for
-    `max_error`.
+    `max_error`. `selector_lines` give the same selectors again, and `revision` is the model's.
     """
 
     run: str
@@ -179,6 +180,10 @@ class RunInfo:
     executor: str | None = None
     max_error: float | None = None
     memory_added: dict[str, float] = field(default_factory=dict)  # by selector, as a share
+    selector_lines: list[dict[str, Any]] = field(default_factory=list)
+    command: str | None = None
+    limit: float | None = None
+    revision: str | None = None
 
 
 def curve_sizes(count: int) -> list[int]:

@@ -60,7 +60,7 @@ def refuse_secrets(arguments: Mapping[str, object]) -> None:
 
 
 def _secret_in(name: str, value: object) -> re.Match[str] | None:
-    if name.endswith("extra_body"):
+    if name.endswith(("extra_body", "header")):
         return _SECRET_FIELD.search(json.dumps(value, default=str))
     lists_arguments = name in ("encoder", "judge_local")
     return _SECRET.search(str(value) if lists_arguments else f"{name}=")

@@ -192,6 +192,7 @@ class Candidate:
     recorded_logprobs: tuple[float, ...] | None = field(default=None, repr=False)
     confidences: tuple[float, ...] | None = field(default=None, compare=False, repr=False)
     self_certainty: float | None = field(default=None, compare=False, repr=False)
+    seconds: float | None = field(default=None, compare=False, repr=False)  # of its batch's time
 
     @classmethod
     def of(cls, message: Message, **rest: Any) -> "Candidate":

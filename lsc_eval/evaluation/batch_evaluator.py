@@ -14,6 +14,7 @@ from lsc_eval.evaluation.backend_warnings import observe
 from lsc_eval.evaluation.identity import RunKeys
 from lsc_eval.evaluation.selector_runner import Chosen, SelectorRunner
 from lsc_eval.evaluation.subsets import Subsampling
+from lsc_eval.inputs.as_sampled import packed
 from lsc_eval.inputs.option_groups import (
     JudgeOptions,
     ReportOptions,
@@ -109,7 +110,10 @@ class BatchEvaluator:
 
     def __call__(self, sets: Sequence[ResponseSet], fit: Fit | None = None) -> Evaluated:
         results, tally, fit = self.select(sets, fit)
-        results = self.scoring.score(results, tally)
+        results = [
+            replace(one, as_sampled=packed(own.first(len(one.candidates)))) if own.prompts else one
+            for one, own in zip(self.scoring.score(results, tally), sets, strict=True)
+        ]
         tally.take_counts(self.models.opened_store)
         return Evaluated(results, tally, fit)
 

@@ -64,6 +64,7 @@ class BoundSelector:
         described = {key: value for need in self.needs for key, value in need.description.items()}
         described |= {"method": method.spec.name, **method.similarity_parameters}
         described |= method.parameters
+        described |= {"source": method.source} if method.source else {}
         if method.is_rule:
             described |= {"similarity": method.similarity, "rule": method.function.__name__}
         return described | ({"among": method.spec.among} if method.spec.among else {})

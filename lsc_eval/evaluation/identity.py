@@ -1,8 +1,10 @@
 """What tells one run from another. Only runs with one key are ever averaged."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from lsc_eval.core.results import RunInfo
 from lsc_eval.core.values import digest
 from lsc_eval.inputs.options import TaskOptions
 
@@ -17,15 +19,39 @@ COUNTED = frozenset(
         *("chat", "enable_thinking", "system", "prompt", "exemplars"),
         *("question_label", "answer_label", "num_samples", "samples_per_path"),
         *("variations", "orders", "languages", "vote_languages", "rewriting"),
-        *("stop_rule", "encoder", "summary_tokens", "allow_base_tokens"),
+        *("stop_rule", "encoder", "summary_tokens", "allow_base_tokens", "usc_prompt"),
         *("metrics", "tolerance", "score_all", "judges", "judge_all"),
     }
 )
+CALLED = {"questions": "the data", "weights": "the model", "first_prompt": "the prompt"}
 
 
 def settings_of(options: TaskOptions, described: Mapping[str, Any]) -> dict[str, Any]:
     """`described` is what else counts, such as a digest of the questions."""
     return {**options.values(mode="json", include=COUNTED, exclude_none=True), **described}
+
+
+def facts(info: RunInfo) -> dict[str, str]:
+    """What may differ between two runs of a task, in short texts. A digest stands for more."""
+    found = {"selectors": list(info.selectors)} | info.settings
+    for label, described in info.selectors.items():
+        found |= {f"{label}.{name}": value for name, value in described.items()}
+    found = json.loads(json.dumps(found))  # as a folder gives them back
+    texts = {k: "+".join(map(str, v)) if isinstance(v, list) else str(v) for k, v in found.items()}
+    short = {k: text for k, text in texts.items() if len(text) <= 48 and text.isprintable()}
+    return {name: short.get(name, digest(found[name])[:12]) or "none" for name in found}
+
+
+def changes(before: RunInfo, now: RunInfo) -> list[str]:
+    """What keeps a run from being the recorded one."""
+    old, new = (facts(info) | {"lsc_eval": info.versions.get("lsc_eval")} for info in (before, now))
+    old["weights"] = f"{old.get('weights')} at revision {before.revision}"
+    new["weights"] = f"{new.get('weights')} at revision {now.revision}"
+    return [
+        f"{CALLED.get(name, name)} has changed from {old.get(name)} to {value}"
+        for name, value in new.items()
+        if old.get(name) != value
+    ]
 
 
 class RunKeys(NamedTuple):

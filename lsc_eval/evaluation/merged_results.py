@@ -1,6 +1,7 @@
 """Gathering result folders and lm-eval's sample logs into one set of results."""
 
 import os
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -18,7 +19,11 @@ from lsc_eval.inputs.rows import read_rows
 
 OWN_LOGS = "lm_eval"  # where `run` keeps lm-eval's files in its result folder
 
-Source = tuple[list[RunInfo], Callable[[], Iterable[Result]]]
+LEFT_OUT = (
+    "⚠ {} holds this run too, with other responses, choices or scores. It is left out for {}."
+)
+
+Source = tuple[Path, list[RunInfo], Callable[[], Iterable[Result]]]
 
 
 def _added(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,7 +75,7 @@ def _from_log(path: Path) -> Source | None:
         )
     if not infos:
         return None
-    return [reduce(joined, infos)], lambda: map(results.__getitem__, sorted(results))
+    return path, [reduce(joined, infos)], lambda: map(results.__getitem__, sorted(results))
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -94,20 +99,28 @@ def _sources(path: Path) -> list[Source]:
     found = list(_files(path))
     logs = filter(None, (_from_log(file) for file in found if file.name != RUN))
     results = sorted((file for file in found if file.name == RUN), key=os.path.getmtime)
-    return [*logs, *((read_infos(f.parent), partial(read_results, f.parent)) for f in results)]
+    folders = (file.parent for file in results)
+    return [*logs, *((f, read_infos(f), partial(read_results, f)) for f in folders)]
 
 
 def merged(paths: Sequence[Path], max_error: float | None = None) -> Iterator[Result | RunInfo]:
-    """Where a setting and seed occur twice, the last occurrence is taken. A `max_error` replaces
-    each run's own."""
+    """Where a setting and seed occur twice, the last occurrence is taken, with a note if they
+    differ. A `max_error` replaces each run's own."""
     sources = [source for path in paths for source in _sources(path)]
     if not sources:
         raise InputError(
             f"Found no results in {', '.join(map(str, paths))}: neither a {RUN}, nor the "
             "--log_samples output of a task with our selectors. For other logs, use `select`."
         )
-    owner = {(i.run, i.seed): (n, i) for n, (infos, _) in enumerate(sources) for i in infos}
-    for _, info in owner.values():
-        yield replace(info, max_error=max_error or info.max_error)
-    for number, (_, results) in enumerate(sources):
-        yield from (result for result in results() if owner[result.run, result.seed][0] == number)
+    owner = {(i.run, i.seed): (n, i) for n, (_, infos, _) in enumerate(sources) for i in infos}
+    contents = defaultdict[object, Counter[int]](Counter)  # a hash for each source of a run
+    for number, (_, _, results) in enumerate(sources):
+        for result in results():
+            key, texts = (result.run, result.seed), [one.text for one in result.candidates]
+            contents[key][number] += hash((*texts, repr(result.choices)))
+            if owner[key][0] == number:
+                yield result
+    for key, (kept, info) in owner.items():
+        others = (n for n, content in contents[key].items() if content != contents[key][kept])
+        notes = [LEFT_OUT.format(sources[n][0], sources[kept][0]) for n in others]
+        yield replace(info, max_error=max_error or info.max_error, notes=[*info.notes, *notes])

@@ -119,6 +119,7 @@ class QuestionSampler:
                         token_count=0,
                         error=candidate.error,
                         status=candidate.status,
+                        seconds=candidate.seconds,
                     )
                     replies[q, p][number] = job.prompt, unsolved
                     if prompt := follow_up(candidate):
@@ -126,7 +127,9 @@ class QuestionSampler:
                         later.append(((q, p), second))
         solved = self.sampler.sample([j for _, j in later], self.probes, f"{self.label}, stage 2")
         for (cell, job), [candidate] in zip(later, solved, strict=True):
-            replies[cell][job.numbers[0]] = job.prompt, candidate
+            stages = replies[cell][job.numbers[0]][1].seconds, candidate.seconds
+            seconds = None if None in stages else sum(filter(None, stages))
+            replies[cell][job.numbers[0]] = job.prompt, replace(candidate, seconds=seconds)
         paths = {q: range(len(asked[q].paths)) for q in counts}
         return {q: asked[q].answered([replies[q, p] for p in own]) for q, own in paths.items()}
 

@@ -11,7 +11,7 @@ from typing import Any
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.progress import with_bar
-from lsc_eval.core.results import Dimension, Result, RunInfo
+from lsc_eval.core.results import OWN_FILTERS, Dimension, Result, RunInfo
 from lsc_eval.core.values import ResponseSet
 from lsc_eval.evaluation.atomic_folder import RUN
 from lsc_eval.evaluation.result_folder import CANDIDATES, Lines, read_infos
@@ -30,11 +30,14 @@ from lsc_eval.variations.routes import with_dataset
 log = logging.getLogger(__name__)
 
 LAYOUT = (*(f"{role}_column" for role in ROLES), "batch_input")  # of the file, not of a task's data
-INHERITED = ("answer_format", "metrics", "judges", "source", "plain_answers")
+INHERITED = ("answer_format", "metrics", "judges", "source", "plain_answers", "tolerance")
+READERS = ("encoder", "summary_tokens", "allow_base_tokens", "usc_prompt")
 SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "enable_thinking", "questions")
 READING = ("judge_answers", "read_by")  # a folder's lines hold what that judge read
 OVERRULING = ("answer_format", "answer_pattern", "language")  # a folder's lines all name theirs
 FOR_SAMPLING = {"seed", "enable_thinking", "chat", "exemplars", "variations", "samples_per_path"}
+OTHER_WEIGHTS = "⚠ {} has other weights or arguments than in the run, so choices may differ."
+NO_PROMPTS = "⚠ The folder lacks the run's prompts, so choices may differ. Repeat the run for them."
 SAY_HOW = ": say how to find them, with --answer-format or --answer-pattern."
 
 
@@ -102,6 +105,7 @@ class RecordedRuns:
             checked.columns,
             self.options.answers,
             from_run=bool(self.earlier),
+            as_sampled=[key for key, info in self.earlier.items() if self._reads_as(info)],
             overruling={name: given[name] for name in OVERRULING if name in given and self.earlier},
             check_references=not task,
             limit=min(filter(None, (limit, checked.questions.max_questions)), default=None),
@@ -112,6 +116,12 @@ class RecordedRuns:
         self.advice = None
         if not (task or self.earlier or self.options.judging.judges):
             self.advice = self.generations.why_unscored(self.options.scoring.metrics)
+
+    def _reads_as(self, earlier: RunInfo) -> bool:
+        """Whether no other model is to read the responses than in that run."""
+        encoders = None, earlier.model, earlier.settings.get("encoder")
+        is_own = self.models.main_name in ("unknown", earlier.model)
+        return is_own and self.given.get("encoder") in encoders
 
     def contents(self, sweep: Sequence[int] = ()) -> Iterator[Result | RunInfo]:
         """Each run's results and then its information: for all responses, and for each first N."""
@@ -169,6 +179,11 @@ class RecordedRuns:
             inherited["selectors"] = list(earlier.dimensions)
         if not earlier and (votes := default_votes(self._dimensions(None))):
             inherited["selectors"] = [*self.options.selection.selectors, *votes]
+        has_its_model = earlier and self.models.main_name == earlier.model != "unknown"
+        if earlier and has_its_model and earlier.selector_lines:
+            inherited |= {k: earlier.settings[k] for k in READERS if k in earlier.settings}
+            optional = {"optional": OWN_FILTERS in earlier.settings}  # those filters are not here
+            inherited["selectors"] = [line | optional for line in earlier.selector_lines]
         sized = {} if size is None else {"num_samples": size}
         return self.options.updated(**{**inherited, **self.given, **sized})
 
@@ -190,9 +205,15 @@ class RecordedRuns:
             frozenset({item.question.kind for item in self.items.values()} or kinds),
             self.writer or (earlier.model if earlier else self.generations.writer),
             before.get("temperature", RunContext.temperature),
+            kept=frozenset(self.generations.kept.get(run, ())),
             rewarded="scores" in self.generations.brought,
             recorded="token_logprobs" in self.generations.brought,
         )
+        if "weights" in before and self.models.main_name == context.writer:
+            if before["weights"] != getattr(self.models.main, "identity", "")[:12]:
+                self.notes.append(OTHER_WEIGHTS.format(context.writer))
+            if self.generations.kept.get(run) == set():
+                self.notes.append(NO_PROMPTS)
         untold = kinds == {"none"} and not (earlier or self.items or "answer_format" in self.given)
         return Run(
             self.task or (earlier.task if earlier else self.name),

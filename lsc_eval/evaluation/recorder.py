@@ -1,5 +1,7 @@
 """The run-wide state: what sampling and the batches have counted, as the run's `RunInfo`."""
 
+import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -9,7 +11,10 @@ from lsc_eval.core.results import RunInfo
 from lsc_eval.core.tally import Tally
 from lsc_eval.evaluation.backend_warnings import backend_warnings
 from lsc_eval.evaluation.batch_evaluator import BatchEvaluator
+from lsc_eval.evaluation.identity import changes
 from lsc_eval.needs.grouping import Fit
+
+log = logging.getLogger(__name__)
 
 NOT_CONTAINED = "⚠ Model-written programs are not contained, and run with your permissions: {}."
 NO_CURVE = "⚠ {} has no curve: on fewer responses it raised {}"
@@ -26,6 +31,7 @@ class Recorder:
         self.evaluator, self.tally = evaluator, Tally()
         self.fit: Fit | None = None
         self.sampling_seconds: float | None = None
+        self.revision: str | None = None
         executor = evaluator.executor
         self.obstacle = executor.obstacle if isinstance(executor, Sandboxed) else None
         self.notes = list(evaluator.runner.notes)
@@ -35,6 +41,14 @@ class Recorder:
     def add(self, tally: Tally, fit: Fit | None) -> None:
         self.tally.add(tally)
         self.fit = self.fit or fit
+
+    def compare_with(self, recorded: Sequence[RunInfo]) -> None:
+        """Says how the run differs from the nearest of those that it repeats."""
+        now = self.info()
+        found = (changes(before, now) for before in recorded if before.task == now.task)
+        if nearest := min(found, key=len, default=None):
+            self.notes.append(f"⚠ Since the recorded run of {now.task}, {'; '.join(nearest)}.")
+            log.warning("%s", self.notes[-1])
 
     def info(self) -> RunInfo:
         evaluator, tally, plan = self.evaluator, self.tally, self.evaluator.plan
@@ -69,6 +83,11 @@ class Recorder:
             unjudged={},
             executor=_name(executor) if executor else None,
             max_error=plan.reports.max_error,
+            revision=self.revision,
+            selector_lines=[
+                selector.method.spec.model_dump(mode="json", exclude_defaults=True)
+                for selector in evaluator.runner.selectors.values()
+            ],
         )
 
 

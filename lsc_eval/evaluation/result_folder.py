@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lsc_eval.core import exact_json
 from lsc_eval.core.errors import InputError
@@ -42,13 +43,13 @@ def _selection(line: result_json.Json) -> str:
     return exact_json.dumps(line) if "merged" in line else json.dumps(line)
 
 
-def write_folder(draft: Path, contents: Iterable[Result | Lines | RunInfo]) -> None:
-    """Into a draft from `replacing`, so that a failure loses nothing."""
+def write_folder(draft: Path, contents: Iterable[Result | Lines | RunInfo], **known: Any) -> None:
+    """Into a draft from `replacing`, so that a failure loses nothing. `known` is of every run."""
     infos = []
     with (draft / CANDIDATES).open("x") as candidates, (draft / SELECTIONS).open("x") as selections:
         for item in contents:
             if isinstance(item, RunInfo):
-                infos.append(item)
+                infos.append(replace(item, **known))
                 continue
             lines = item if isinstance(item, Lines) else Lines.of([item])
             candidates.write(lines.candidates)

@@ -1,7 +1,7 @@
 """Results as JSON and back. No other module knows the keys of the result files."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -23,6 +23,7 @@ _OPTIONAL_COLUMNS = {  # and the field of a candidate that each holds
     "finish_reasons": "finish_reason",
     "token_counts": "token_count",
 }
+_OF_EVERY_PART = ("command", "limit", "model", "revision", "executor")
 _INFO = TypeAdapter(RunInfo)
 
 
@@ -58,6 +59,7 @@ def candidates_line(result: Result) -> Json:
         "languages": any(columns["paths"]) and columns["languages"],  # even if none is known
         "spans": any(result.spans) and [span and list(span) for span in result.spans],
         "subsets": result.subsets and _subsets_json(result.subsets),
+        "as_sampled": result.as_sampled,
     }
     return _identity(result) | {
         "question": question.text,
@@ -137,6 +139,7 @@ def read_result(line: Mapping[str, Any], selections: Iterable[Mapping[str, Any]]
         {label: Similarities(**found) for label, found in line["similarities"].items()},
         spans=[span and tuple(span) for span in line.get("spans", absent)],
         subsets=_read_subsets(line["subsets"]) if "subsets" in line else None,
+        as_sampled=line.get("as_sampled", {}),
     )
 
 
@@ -181,11 +184,12 @@ def run_json(infos: Sequence[RunInfo]) -> Json:
     selectors = [selector for info in infos for selector in info.selectors.values()]
     return {
         "format": FORMAT,
-        "model": gathered(info.model for info in infos),
+        **{name: gathered(vars(info)[name] for info in infos) for name in _OF_EVERY_PART},
+        "version": gathered(info.versions.get("lsc_eval") for info in infos),
+        "data_digest": gathered(info.settings.get("questions") for info in infos),
         "encoder": gathered(selector.get("encoder") for selector in selectors),
         "checkpoint": gathered(selector.get("checkpoint") for selector in selectors),
         "judge": gathered(model for info in infos for model in info.judges.values()),
-        "executor": gathered(info.executor for info in infos),
         "seeds": sorted({info.seed for info in infos if info.seed is not None}),
         "parts": list(map(info_json, infos)),
     }
@@ -194,7 +198,7 @@ def run_json(infos: Sequence[RunInfo]) -> Json:
 def logged(result: Result, info: RunInfo | None) -> list[Json]:
     """What lm-eval's sample log holds for each selector. The first entry has the whole result."""
     lines = selection_lines(result)
-    whole = {"question": candidates_line(result), "selections": lines}
+    whole = {"question": candidates_line(replace(result, as_sampled={})), "selections": lines}
     whole |= {"part": info_json(info)} if info else {}
     return [{"selection": line, **(whole if line is lines[0] else {})} for line in lines]
 

@@ -1,14 +1,12 @@
 """One task under one setting and seed, built from a sampler, a batch evaluator and a recorder."""
 
 import logging
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lsc_eval.backends.models import Models
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.protocols import Probing
 from lsc_eval.core.requests import Probe, Settings
 from lsc_eval.core.results import Dimension, Result, RunInfo
 from lsc_eval.core.tally import Tally
@@ -113,16 +111,12 @@ class Run:
         return QuestionSampler(self.models.sampler).prompted(item, paths, plan)
 
     def sample(self, asked: Sequence[PromptedItem]) -> list[ResponseSet]:
-        sampler, probes, tally = self.models.sampler, self.live_probes, Tally()
-        probing = sampler.generator.probe_seconds if isinstance(sampler.generator, Probing) else {}
-        probing.clear()
-        started, task = time.perf_counter(), self.plan.task
-        sets = QuestionSampler(sampler, probes.values(), task).sample(asked, tally)
+        probes, tally = self.live_probes.values(), Tally()
+        sets = QuestionSampler(self.models.sampler, probes, self.plan.task).sample(asked, tally)
         if not tally.counts["new_samples"]:
             refuse_if_failed_throughout([one.candidates for one in sets])
-        self.recorder.sampling_seconds = time.perf_counter() - started - sum(probing.values())
-        for label in filter(None, probes):
-            tally.seconds[label] += probing.get(probes[label].key, 0)
+        timed = [c.seconds for one in sets for c in one.candidates if c.seconds is not None]
+        self.recorder.sampling_seconds, tally.counts["timed"] = sum(timed), len(timed)
         self.recorder.add(tally, self.evaluator.fitting.fit if self.evaluator.fitting else None)
         return sets
 

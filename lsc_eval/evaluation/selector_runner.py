@@ -1,6 +1,5 @@
 """Running a run's selectors on pools. No reference reaches this step."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +15,7 @@ from lsc_eval.needs.providers import Providers
 from lsc_eval.selectors import Pool
 from lsc_eval.selectors.fields import field_evidence
 from lsc_eval.selectors.registry import Method
+from lsc_eval.store.costs import clock
 
 MAX_MATRIX = 64  # responses; beyond it the similarities would dwarf the texts in the file
 
@@ -85,7 +85,7 @@ class SelectorRunner:
     def _choose_itself(
         self, selector: BoundSelector, pools: list[Pool], tally: Tally
     ) -> list[Chosen]:
-        method, needs, started = selector.method, selector.needs, time.perf_counter()
+        method, needs, started = selector.method, selector.needs, clock()
         among = [self._among(method, pool) for pool in pools]
         shown, provided = _provided(selector, pools, among, tally)
         has_curve = method.spec.name != "vanilla" and all(need.holds_for_subsets for need in needs)
@@ -124,7 +124,7 @@ class SelectorRunner:
                 similarities = Similarities(shown[number], matrix.round(4).tolist())
             picker = Picker(method, provided[number], shown[number], matrix, index)
             chosen.append(Chosen(choice, similarities, picker if has_curve else None))
-        tally.seconds[method.label] += time.perf_counter() - started
+        tally.seconds[method.label] += clock() - started
         return chosen
 
     def _among(self, method: Method, pool: Pool) -> list[int]:

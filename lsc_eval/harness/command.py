@@ -26,7 +26,8 @@ class Harness:
     def __init__(self, arguments: Sequence[str], given: set[str], dry_run: bool = False) -> None:
         self.line = CommandLine(["--log_samples", *arguments])
         flags, self.command = self.line.flags, Command(Spending(dry_run=dry_run), given)
-        parsed(self.option("model_args") or {})  # for its guard, before lm-eval prints them
+        for name in ("model_args", "gen_kwargs"):  # for the guard, before lm-eval prints them
+            parsed(self.option(name) or {})
         preset = parsed(self.line.config.get("metadata") or {})
         beside = yaml_folders(Path(flags.config)) if preset else []
         self.metadata = found_in(beside, preset) | parsed(flags.metadata or {})

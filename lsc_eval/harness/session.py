@@ -33,7 +33,8 @@ class Command:
     `flags` names the options that the command's own flags set, in any of its runs.
     `tasks` are the `TaskRequests` of the run that is under way. `contents` are the finished ones'
     results by run and seed. `other_tasks` says that lm-eval's files alone hold some results.
-    `task_files` are those that were given by their paths, by their tasks' names.
+    `task_files` are those that were given by their paths, by their tasks' names. `repeats` are the
+    recorded runs that it is to give again.
     """
 
     spending: Spending
@@ -42,6 +43,7 @@ class Command:
     contents: dict[tuple[str, int | None], list[Result | RunInfo]] = field(default_factory=dict)
     other_tasks: bool = False
     task_files: dict[str, Path] = field(default_factory=dict)
+    repeats: list[RunInfo] = field(default_factory=list)
 
 
 current_command: ContextVar[Command | None] = ContextVar("current_command", default=None)

@@ -22,13 +22,14 @@ from lsc_eval.evaluation.merged_results import joined
 from lsc_eval.evaluation.question_sampler import PromptedItem, SamplingPlan
 from lsc_eval.evaluation.run import Run
 from lsc_eval.harness.compat import tasks
-from lsc_eval.harness.session import Session, our_tasks
+from lsc_eval.harness.session import Session, current_command, our_tasks
 from lsc_eval.harness.stock_backend import NOT_SAMPLING, USE_OURS, Stock, all_alike
 from lsc_eval.inputs.generation_kwargs import sampling_settings
 from lsc_eval.inputs.items import Item
 from lsc_eval.inputs.options import TaskOptions
 from lsc_eval.needs.need import RunContext
 from lsc_eval.scoring.scorers import Scorer
+from lsc_eval.store.identity import weights_identity
 from lsc_eval.variations import Path
 from lsc_eval.variations.recorded import first_in_turn
 
@@ -104,6 +105,9 @@ class TaskRequests:
             scorers=scorers,
             without_answers=without_answers,
         )
+        self.run.recorder.revision = _revision(session)
+        if command := current_command.get():
+            self.run.recorder.compare_with(command.repeats)
         self.stock = None if session.own_backend else Stock(lm, chat_template)
         if self.stock is None:
             asked = [self.run.prompted(d.item, d.paths, settings) for d in documents]
@@ -188,6 +192,14 @@ class TaskRequests:
         ):
             info = replace(info, notes=[*info.notes, f"⚠ {NOT_SAMPLING}"])
         return results, info
+
+
+def _revision(session: Session) -> str | None:
+    """A hub model's commit, a folder's digest, or what the user says of a server's model."""
+    name, given = map(session.run.arguments.get, ("pretrained", "revision"))
+    if not isinstance(name, str) or "base_url" in session.run.arguments:
+        return given and str(given)
+    return weights_identity(name, str(given or "main"), session.models.store).rpartition("@")[2]
 
 
 def _described(documents: Sequence[Document], generator: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from lsc_eval.core.errors import InputError
 from lsc_eval.core.values import UNANSWERED, Question, Reference, ResponseSet, digest
+from lsc_eval.inputs.as_sampled import restored
 from lsc_eval.inputs.formats import Input, Source, read_lines
 from lsc_eval.inputs.formats.lm_eval_log import LOG_KEY as LOG_KEY
 from lsc_eval.inputs.indices import OptionIndices
@@ -36,6 +37,7 @@ class _Checked(NamedTuple):
     question: Question
     reference: Reference
     fields: CandidateFields
+    as_sampled: Mapping[str, str] | None = None
 
 
 class Chunk(NamedTuple):
@@ -46,10 +48,11 @@ class Chunk(NamedTuple):
     pickled: bytes
 
     def rows(self, indices: OptionIndices) -> Iterator[Row]:
-        for run, where, question, reference, fields in pickle.loads(self.pickled):
+        for run, where, question, reference, fields, as_sampled in pickle.loads(self.pickled):
             if not reference.labels:
                 reference = indices.resolved(question, reference)
-            yield run, where, ResponseSet(question, reference, candidates_of(fields))
+            found = ResponseSet(question, reference, candidates_of(fields))
+            yield run, where, restored(where, found, as_sampled) if as_sampled else found
 
 
 class Generations:
@@ -58,7 +61,7 @@ class Generations:
     `overruling` are keys that take the place of each row's own. `limit` applies to each run.
     `brought` says which of `reference`, `correct`, `labels`, `scores` and `token_logprobs` any
     row has. `counts` has each run's questions, and `sizes` its responses, of which a long one
-    counts as several.
+    counts as several. The runs in `as_sampled` get back what their folder has `kept`.
     """
 
     def __init__(
@@ -68,12 +71,13 @@ class Generations:
         answers: AnswerOptions,
         *,
         from_run: bool = False,
+        as_sampled: Iterable[RunAndSeed] = (),
         overruling: Mapping[str, Any] | None = None,
         check_references: bool = True,
         limit: int | None = None,
     ) -> None:
         self.input, self.from_run, self.limit = Input(source, layout, answers), from_run, limit
-        self.overruling = dict(overruling or {})
+        self.overruling, self.kept = dict(overruling or {}), {r: set[str]() for r in as_sampled}
         self.kinds: dict[RunAndSeed, set[str]] = {}
         self.paths: dict[str, str | None] = {}  # with their languages, if any question has several
         self.counts, self.brought = Counter[RunAndSeed](), set[str]()
@@ -144,6 +148,9 @@ class Generations:
                 reference = replace(reference, labels=labels, classes=classes)
             found = _Checked(run, where, question, reference, line.candidate_fields(where))
             self._name_paths(found.fields, line)
+            if run in self.kept and isinstance(line.as_sampled, dict):
+                found = found._replace(as_sampled=line.as_sampled)
+                self.kept[run].update(line.as_sampled)
             if not self.from_run:
                 oddities.observe(found, has_id=line.id is not None)
             if check_references and not reference.labels:
@@ -185,7 +192,7 @@ class _Oddities:
         self._empty: list[str] = []
 
     def observe(self, found: _Checked, has_id: bool) -> None:
-        _, where, question, _, fields = found
+        _, where, question, _, fields, _ = found
         if has_id and (asked := question.text.split()):
             first = self._ids.setdefault(digest(asked, question.choices), question.id)
             if first != question.id:

@@ -304,6 +304,7 @@ class Line(QuestionLine, ResponseLine):
     seed: Any = None
     source: Any = None
     stem: Any = None
+    as_sampled: Any = None
 
 
 class UniqueIds:

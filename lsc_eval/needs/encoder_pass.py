@@ -1,7 +1,6 @@
 """One pass of each model over a batch, for all the selectors that need it to read."""
 
 import logging
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -13,6 +12,7 @@ from lsc_eval.core.values import Prompt, fingerprint
 from lsc_eval.needs.need import RunContext
 from lsc_eval.needs.probabilities import lacks
 from lsc_eval.selectors import Pool
+from lsc_eval.store.costs import clock, count_as
 from lsc_eval.store.database import Store
 from lsc_eval.store.embedding_cache import embedded, read
 
@@ -31,6 +31,7 @@ class _OfEncoder:
     encoder: Encoder
     probes: dict[str, Probe] = field(default_factory=dict)
     rescoring: list[str] = field(default_factory=list)
+    afresh: bool = False  # even for responses that came with their own
 
 
 @dataclass
@@ -46,7 +47,7 @@ class _OfEmbedder:
 class EncoderPass:
     """Collects what the selectors want read, and attaches it to the candidates.
 
-    Each selector is charged the whole time of its model's pass, as if it had run alone. A
+    Each selector is charged what its readings cost to make, as if it had run alone. A
     `generator` is given if it samples the responses in this very run.
     """
 
@@ -65,8 +66,10 @@ class EncoderPass:
     def want_probe(self, encoder: Encoder, label: str, probe: Probe) -> None:
         self._encoders.setdefault(id(encoder), _OfEncoder(encoder)).probes[label] = probe
 
-    def want_probabilities(self, encoder: Encoder, label: str) -> None:
-        self._encoders.setdefault(id(encoder), _OfEncoder(encoder)).rescoring.append(label)
+    def want_probabilities(self, encoder: Encoder, label: str, afresh: bool) -> None:
+        wanted = self._encoders.setdefault(id(encoder), _OfEncoder(encoder))
+        wanted.rescoring.append(label)
+        wanted.afresh |= afresh
 
     def want_vectors(
         self, embedder: Embedder, label: str, kinds: Collection[str], whole: bool
@@ -92,30 +95,36 @@ class EncoderPass:
                 log.warning("The summary tokens were trained on question %s.", question.id)
 
     def attach(self, pools: list[Pool], tally: Tally) -> list[Pool]:
-        def charge(labels: Collection[str], started: float) -> None:
+        def charge(labels: Collection[str], seconds: float) -> None:
             for label in filter(None, labels):
-                tally.seconds[label] += time.perf_counter() - started
+                tally.seconds[label] += seconds
 
         for wanted in self._encoders.values() if pools else ():
             lacking = any(c.logprobs is None and not c.failed for p in pools for c in p.candidates)
-            rescoring, started = wanted.rescoring if lacking else [], time.perf_counter()
+            rescoring = wanted.rescoring if lacking or wanted.afresh else []
             if wanted.probes or rescoring:
                 probes = list({probe.key: probe for probe in wanted.probes.values()}.values())
                 temperature = self.run.temperature if rescoring else None
-                pools = self._read(wanted.encoder, pools, probes, temperature)
+                pools, seconds = self._read(wanted.encoder, pools, probes, temperature)
                 tally.take_counts(wanted.encoder)
-                charge({*wanted.probes, *rescoring}, started)
+                charge(rescoring, seconds.get(None, 0))
+                for label, probe in wanted.probes.items():
+                    charge([label], seconds[probe.key])
         for own in self._embedders.values():
-            started = time.perf_counter()
+            started = clock()
             pools = self._embed(own, pools)
-            charge(own.labels, started)
+            charge(own.labels, clock() - started)
         return pools
 
     def with_certainty(self, encoder: Encoder, pools: list[Pool]) -> list[Pool]:
         """The sampling model reads only the questions whose samples came without it."""
         sampled = id(encoder) == id(self.generator)
         unread = [n for n, pool in enumerate(pools) if not sampled or lacks(pool, "self_certainty")]
-        found = self._read(encoder, [pools[n] for n in unread], certainty=True) if unread else []
+        if not unread:
+            return pools
+        started = clock()
+        found, seconds = self._read(encoder, [pools[n] for n in unread], certainty=True)
+        count_as(seconds[None], started)
         by_number = dict(zip(unread, found, strict=True))
         return [by_number.get(number, pool) for number, pool in enumerate(pools)]
 
@@ -126,17 +135,19 @@ class EncoderPass:
         probes: Sequence[Probe] = (),
         temperature: float | None = None,
         certainty: bool = False,
-    ) -> list[Pool]:
+    ) -> tuple[list[Pool], dict[str | None, float]]:
         live = self.is_live(encoder.name, pools[0])
         responses = [
             (p.prompts[i] if live else Prompt.user(p.question.text, p.question.history), candidate)
             for p in pools
             for i, candidate in enumerate(p.candidates)
         ]
-        own_tokens = live and id(encoder) == id(self.generator)
-        how = own_tokens, self.progress, certainty
+        as_sampled = all(c.probabilities == "sampled" for _, c in responses if c.tokens)
+        own_tokens = live and (id(encoder) == id(self.generator) or as_sampled)
+        seconds: dict[str | None, float] = {}
+        how = own_tokens, self.progress, certainty, seconds
         found = iter(read(encoder, self.store(), responses, probes, temperature, *how))
-        return [replace(pool, candidates=list(islice(found, len(pool)))) for pool in pools]
+        return [replace(p, candidates=list(islice(found, len(p)))) for p in pools], seconds
 
     def _embed(self, wanted: _OfEmbedder, pools: list[Pool]) -> list[Pool]:
         own = [pool for pool in pools if pool.question.kind in wanted.kinds]

@@ -25,6 +25,7 @@ class RunContext:
     temperature: float = 0.9
     sampled: bool = False
     rewarded: bool = False
+    kept: frozenset[str] = frozenset()  # what a result folder has of `as_sampled.FIELDS`
     options: SimpleNamespace = field(default_factory=SimpleNamespace)
     recorded: bool = False
 

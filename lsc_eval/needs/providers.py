@@ -144,11 +144,14 @@ class Providers:
             return need
         if run.sampled and self.models.samples_locally:  # a server may withhold them
             return need
+        came_with_them = run.sampled or ("logprobs" in run.kept and not method.spec.encoder)
         if encoder := self._encoder(method):
-            self.encoder_pass.want_probabilities(encoder, method.label)
+            self.encoder_pass.want_probabilities(
+                encoder, method.label, bool(run.kept and method.spec.encoder)
+            )
             need.loads_model = True
-            need.description |= {} if run.sampled else {"encoder": encoder.name}
-        elif not run.sampled:
+            need.description |= {} if came_with_them else {"encoder": encoder.name}
+        elif not came_with_them:
             raise Unavailable(f"no local model gives token probabilities. {NAME_A_MODEL}")
         return need
 
@@ -158,6 +161,8 @@ class Providers:
         need.field = field
         if isinstance(writer, Encoder) and not method.spec.encoder:
             need.fill, need.loads_model = partial(self.encoder_pass.with_certainty, writer), True
+            return need
+        if field in run.kept and not method.spec.encoder:
             return need
         asks = field == "confidences" and not method.spec.encoder
         chat = getattr(run.options, "chat", None) is not False

@@ -14,6 +14,7 @@ from lsc_eval.inputs.option_groups import THINKING_TOKENS
 from lsc_eval.needs.need import Need, RunContext
 from lsc_eval.selectors import Pool, usc
 from lsc_eval.selectors.registry import Method
+from lsc_eval.store.costs import clock, count_as
 from lsc_eval.store.sampler import Sampler
 
 GREEDY = Settings(temperature=0, top_p=1, max_tokens=usc.MAX_TOKENS)
@@ -35,7 +36,10 @@ class UscReply(Need):
 
     def provide(self, pools: list[Pool]) -> list[Pool]:
         jobs = [self._job(pool) for pool in pools if len(pool) > 1]
+        started = clock()
         replies = [reply for [reply] in self.sampler.sample(jobs, label="USC")]
+        count_as(sum(reply.seconds or 0 for reply in replies), started)
+        self.tally.counts["untimed"] += sum(r.seconds is None and not r.failed for r in replies)
         self.tally.count_errors(f"replies for {self.method.label}", replies)
         self.tally.take_counts(self.sampler.generator)
         texts = map(self._text, jobs, replies)

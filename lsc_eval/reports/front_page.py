@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from lsc_eval.analysis.findings import Findings
-from lsc_eval.analysis.model_comparison import ModelComparison
+from lsc_eval.analysis.model_comparison import ModelComparison, compare_selectors
 from lsc_eval.analysis.runs import ScoredRun
 from lsc_eval.evaluation.atomic_folder import DETAILS, PAPERS
 from lsc_eval.reports import leaderboard_tables as tables
@@ -70,6 +70,11 @@ class Front:
             "# Leaderboard",
             *opening,
             *(models_section(c, max(MOST_PAIRS, len(c.entrants) - 1)) for c in self.comparisons),
+            *(
+                f"## Selectors on the same samples: {text(what)}\n\n"
+                f"{tables.against_leader_table(ranking)}\n\n{tables.PAIRS_KEY}"
+                for what, ranking in compare_selectors(self.everything)
+            ),
             picture,
             section("## More", "\n".join(filter(None, pages))),
         ]

@@ -143,6 +143,18 @@ def _lead(ranking: Ranking, first: str, second: str) -> str:
     return f"**{cell}**" if outcome.real else cell
 
 
+def against_leader_table(ranking: Ranking) -> str:
+    rows = []
+    for entry in ranking.entries:
+        lead = (
+            ""
+            if entry is ranking.leader
+            else _lead(ranking, ranking.leader.names[0], entry.names[0])
+        )
+        rows.append([text(listed(entry.names)), _score(entry), lead])
+    return table(["Selector", "Score", "The first row leads by"], rows)
+
+
 def model_pairs_table(comparison: ModelComparison, most: int | None = None) -> str:
     """The first `most` pairs, which start with those of the best model."""
     views = _views(comparison)

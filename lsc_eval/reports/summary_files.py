@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lsc_eval.analysis.findings import Findings
-from lsc_eval.analysis.model_comparison import ModelComparison
+from lsc_eval.analysis.model_comparison import ModelComparison, compare_selectors
 from lsc_eval.analysis.ranking import Ranking
 from lsc_eval.analysis.summary import Summary, tested
 from lsc_eval.evaluation.result_folder import read_results
@@ -88,6 +88,7 @@ def write_summary(folder: Path, summaries: Sequence[Summary], front: Front) -> N
         "stops": [asdict(point) for f in front.everything for point in f.curves.stops],
         "verdicts": list(map(_verdict, front.everything)),
         "models": list(map(_comparison, front.comparisons)),
+        "same_samples": [{"on": on} | _ranking(r) for on, r in compare_selectors(front.everything)],
         "abstention": [asdict(one.row) for f in front.everything for one in f.summary.promises],
     }
     for name, content in (

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from lsc_eval.core.errors import InputError, invalid, unknown, validated
 from lsc_eval.core.files import named_or_shipped, read_yaml, refuse_cycle, shipped, yaml_folders
-from lsc_eval.core.plugins import YAML, found_in, imported
+from lsc_eval.core.plugins import YAML, found_in, imported, source_digest
 from lsc_eval.core.values import Array, Selection
 from lsc_eval.selectors.declarations import RULES, SELECTORS, SIMILARITIES, Declaration, Delegates
 from lsc_eval.selectors.laws import lawful
@@ -70,6 +70,7 @@ class Method:
     is_rule: bool = False
     similarity_parameters: Mapping[str, Any] = field(default_factory=dict)
     delegates: Delegates | None = None
+    source: str | None = None  # a digest of a user's code
 
     @property
     def embedding(self) -> str | None:
@@ -158,7 +159,8 @@ def _method(spec: Spec, dimensions: Sequence[str]) -> Method:
     if spec.name is None:
         return _rule_method(label, spec, spec.similarity or "", spec.rule or "soft_mean")
     if own is None:
-        return _function_method(label, spec, _plugin(spec.name))
+        function = _plugin(spec.name)
+        return replace(_function_method(label, spec, function), source=source_digest(function))
     if own.function:
         return _function_method(label, spec, own.function)
     if own.delegates:

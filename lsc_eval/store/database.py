@@ -21,7 +21,7 @@ from lsc_eval.store import decoding, journal
 
 T = TypeVar("T")
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = 0x4C534345  # "LSCE"
 STAND_IN = "+"
 CONTENT = {"samples": "sample", "readings": "value", "verdicts": "verdict"}  # by table
@@ -35,6 +35,7 @@ FIRST_TABLES = (
 MIGRATIONS = (
     [f"CREATE TABLE {table}" for table in FIRST_TABLES],
     [f"ALTER TABLE {table} ADD COLUMN model TEXT" for table in TABLES],
+    [f"ALTER TABLE {table} ADD COLUMN seconds REAL" for table in ("readings", "verdicts")],
 )
 
 
@@ -179,18 +180,29 @@ class Store:
         """A unit vector or, given their number, log-probabilities."""
         return self._derived("readings", key, partial(decoding.vector, logprobs=logprobs))
 
-    def add_readings(self, readings: Mapping[str, bytes], model: str | None = None) -> None:
-        rows = [(key, value, model) for key, value in readings.items()]
+    def add_readings(
+        self, readings: Mapping[str, bytes], model: str | None = None, seconds: float = 0
+    ) -> None:
+        rows = [(key, value, model, seconds) for key, value in readings.items()]
         with self.transaction() as db:
-            db.executemany("INSERT OR IGNORE INTO readings VALUES (?, ?, ?)", rows)
+            db.executemany("INSERT OR IGNORE INTO readings VALUES (?, ?, ?, ?)", rows)
 
     def verdict(self, key: str) -> Any:
         return self._derived("verdicts", key, decoding.verdict)
 
-    def add_verdict(self, key: str, verdict: object, model: str | None = None) -> None:
-        row = (key, json.dumps(verdict), model)
+    def add_verdict(self, key: str, verdict: object, model: str | None, seconds: float) -> None:
+        row = (key, json.dumps(verdict), model, seconds)
         with self.transaction() as db:
-            db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?)", row)
+            db.execute("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, ?)", row)
+
+    def seconds(self, keys: Iterable[str], table: str = "readings") -> float:
+        """What these entries took to make. Those from before format 3 are counted as untimed."""
+        query = f"SELECT total(seconds), count(*) - count(seconds) FROM {table} WHERE key IN "
+        with self._guard():
+            listed = "(SELECT value FROM json_each(?))"
+            seconds, untimed = self._db.execute(query + listed, [json.dumps([*keys])]).fetchone()
+            self.counts["untimed"] += untimed
+        return float(seconds)
 
 
 def interrupted_message() -> str:

@@ -28,10 +28,11 @@ SAMPLE_FIELDS: dict[str, type | UnionType] = {
     "usage_details": str | None,
     "confidences": list | None,
     "self_certainty": float | None,
+    "seconds": float | None,
 }
 ADDED_LATER: dict[str, Any] = {"hidden_tokens": 0, "omitted": []}
 ADDED_LATER |= dict.fromkeys(("prompt_tokens", "finish_reason", "usage_details", "message"))
-ADDED_LATER |= dict.fromkeys(("confidences", "self_certainty"))
+ADDED_LATER |= dict.fromkeys(("confidences", "self_certainty", "seconds"))
 
 
 def sample_json(sample: Candidate) -> str:

@@ -13,6 +13,7 @@ from lsc_eval.core.cancellation import check_cancelled
 from lsc_eval.core.protocols import Embedder, Encoder, Outputs, Pair, PairModel, PairScorer
 from lsc_eval.core.requests import Passage, Probe
 from lsc_eval.core.values import Array, Candidate, Prompt, digest
+from lsc_eval.store.costs import Laps, clock, count_as
 from lsc_eval.store.database import Store
 
 CERTAINTY = "certainty"
@@ -36,14 +37,16 @@ def _once(
 ) -> list[Array]:
     """Each output is stored as soon as it exists. Without a `length` it is a unit vector."""
     keys = model.keys(pairs) if pairs else []
+    started, lap = clock(), Laps()
     distinct = dict(zip(keys, pairs, strict=True))
     found = {key: value for key in distinct if (value := store.vector(key, length)) is not None}
     if unread := [key for key in distinct if key not in found]:
         with closing(compute([distinct[key] for key in unread])) as outputs:  # it may hold a lock
             for index, output in tqdm(outputs, "Reading", len(unread), delay=2, disable=not bar):
                 found[key := unread[index]] = np.asarray(output, np.float32)
-                store.add_readings({key: found[key].tobytes()}, model.name)
+                store.add_readings({key: found[key].tobytes()}, model.name, lap())
                 check_cancelled()
+    count_as(store.seconds(distinct), started)
     return [found[key] for key in keys]
 
 
@@ -61,9 +64,11 @@ def read(
     own_tokens: bool = False,
     progress: bool = False,
     certainty: bool = False,
+    spent: dict[str | None, float] | None = None,
 ) -> list[Candidate]:
     """The candidates with the probes' embeddings and, given a temperature, with logprobs.
-    With `certainty` they get that, and keep their own logprobs.
+    With `certainty` they get that, and keep their own logprobs. `spent` gets the seconds that
+    this cost when it was read: by probe, and under None for the probabilities.
 
     Each prompt is read once for all its responses, and equal responses are read once.
     """
@@ -73,7 +78,7 @@ def read(
     for index, (prompt, _) in enumerate(responses):
         by_prompt[prompt].append(index)
 
-    prompt_keys = {prompt: encoder.key(prompt) for prompt in by_prompt}
+    lap, prompt_keys = Laps(), {prompt: encoder.key(prompt) for prompt in by_prompt}
     keys, tokens, absent = {}, dict[int, tuple[int, ...]](), set[str]()
     passages, owners = list[Passage](), list[list[int]]()
     for prompt, indices in by_prompt.items():
@@ -111,6 +116,7 @@ def read(
                 for w, v in vectors.items()
             },
             encoder.name,
+            lap(),
         )
 
     results = []
@@ -126,4 +132,8 @@ def read(
                 candidate, tokens=tokens[index], logprobs=logprobs, probabilities="reread"
             )
         results.append(replace(candidate, embeddings={**candidate.embeddings, **stored}))
+    if spent is not None:
+        for what in wanted:
+            seconds = store.seconds(own[what] for own in keys.values())
+            spent[None if what in (*scores, CERTAINTY) else what] = seconds
     return results

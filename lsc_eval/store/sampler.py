@@ -1,15 +1,20 @@
 """Sampling through the store: only what is missing, each sample committed as it finishes."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from tqdm import tqdm
 
 from lsc_eval.core.errors import InputError
-from lsc_eval.core.protocols import Generator
+from lsc_eval.core.protocols import Generator, Probing
 from lsc_eval.core.requests import Job, Probe, Sampled
 from lsc_eval.core.values import Candidate
+from lsc_eval.store.costs import Laps
 from lsc_eval.store.database import Store
 from lsc_eval.store.embedding_cache import reading_key
 from lsc_eval.store.missing import Demand, MissingSamples
@@ -54,6 +59,9 @@ class Sampler:
         total = sum(len(job.numbers) for job in order.jobs)
         missing = sum(len(job.numbers) for _, job in order.waiting)
         allowance = Allowance(self.spending, order.waiting)
+        probing: Any = self.generator.probe_seconds if isinstance(self.generator, Probing) else {}
+        lap = Laps(lambda: time.perf_counter() - sum(probing.values()))
+        probe_laps = {probe.key: Laps(partial(probing.get, probe.key, 0.0)) for probe in probes}
         hidden = not (self.progress and missing)
         with tqdm(
             desc=label, total=total, initial=total - missing, unit="sample", disable=hidden
@@ -62,14 +70,13 @@ class Sampler:
                 if not isinstance(event, Sampled):
                     sampled = awaiting.pop((event.job, event.number)).tokens or ()
                     tokens = sampled if event.tokens is None else event.tokens
-                    self.store.add_readings(
-                        {
-                            reading_key(order.prompts[event.job], tokens, probe): vector.tobytes()
-                            for probe, vector in event.embeddings.items()
-                        },
-                        order.model,
-                    )
+                    for probe in probe_laps.keys() & event.embeddings.keys():
+                        key = reading_key(order.prompts[event.job], tokens, probe)
+                        if self.store.reading(key) is None:  # or its time goes to the next one
+                            vector = event.embeddings[probe].tobytes()
+                            self.store.add_readings({key: vector}, order.model, probe_laps[probe]())
                     continue
+                event = replace(event, candidate=replace(event.candidate, seconds=lap()))
                 bar.total += order.receive(event)
                 allowance.settle(order.jobs[event.job], event.candidate)
                 if probes:

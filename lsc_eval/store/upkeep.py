@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from lsc_eval.core.errors import InputError
-from lsc_eval.store.database import CONTENT, TABLES, Store, format_of, insert_sample
+from lsc_eval.store.database import CONTENT, FORMAT, TABLES, Store, format_of, insert_sample
 
 UNKNOWN = "unknown"  # what format 1 stored, until a run uses it
 
@@ -45,9 +45,11 @@ def merge(store: Store, other: Path) -> Counter[str]:
                     model = "model" if version > 1 else "NULL"
                     query = f"SELECT key, number, CAST(sample AS BLOB), {model} FROM samples"
                     added["samples"] = sum(insert_sample(db, *row) for row in source.execute(query))
-                    for table in ("readings", "verdicts"):
-                        rows = source.execute(f"SELECT key, {CONTENT[table]}, {model} FROM {table}")
-                        insert = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?)"
+                    for table in ("readings", "verdicts"):  # each format has added one column
+                        rows = source.execute(
+                            f"SELECT *{', NULL' * (FORMAT - version)} FROM {table}"
+                        )
+                        insert = f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)"
                         added[table] = db.executemany(insert, rows).rowcount
         except sqlite3.DatabaseError as error:
             raise InputError(f"Cannot merge {other}: {error}. Nothing was changed.") from None

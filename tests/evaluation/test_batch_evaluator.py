@@ -64,7 +64,7 @@ def test_another_process_gets_the_same_results():
 def test_every_option_either_counts_or_is_known_not_to():
     free = {"selectors", "seed", "token_budget", "curves", "support", "require_sandbox"}
     free |= {name for name in FIELDS if name.startswith("judge_")} - {"judge_all"}
-    free.add("max_error")
+    free |= {"max_error", "num_paths", "truth_rubric"}  # which count as num_samples and judges
     assert FIELDS.keys() - free == COUNTED
 
 

@@ -66,7 +66,7 @@ def test_different_runs_are_never_averaged_and_a_repeat_counts_once(tmp_path):
     assert sorted(
         (r["value"], r["n"]) for r in rows if (r["selector"], r["metric"]) == ("sc", "exact_match")
     ) == [(0, 2), (1, 3)]
-    assert "set (setting 2)" in pages(tmp_path / "all")
+    assert "set (input=" in pages(tmp_path / "all")
 
 
 def test_a_sweep_selects_again_for_each_n(tmp_path):

@@ -94,13 +94,14 @@ class VllmModel:
 
             return [partial(sample, number) for number in job.numbers]
 
-        started = time.perf_counter()
-        yield from self._run(waiting, family, probes)
-        # Probes share their steps with samples, so the time is divided by the tokens computed.
-        probed = work["probe_tokens"] - work["probe_tokens_cached"]
-        seconds = (time.perf_counter() - started) * probed / max(1, probed + work["sampled"])
-        for probe in probes:
-            self.probe_seconds[probe.key] += seconds / len(probes)
+        started, before = time.perf_counter(), dict(self.probe_seconds)
+        for event in self._run(waiting, family, probes):
+            # Probes share their steps with samples, so the time is divided by the tokens computed.
+            probed = work["probe_tokens"] - work["probe_tokens_cached"]
+            seconds = (time.perf_counter() - started) * probed / max(1, probed + work["sampled"])
+            for key in (probe.key for probe in probes if isinstance(event, Embedded)):
+                self.probe_seconds[key] = before.get(key, 0) + seconds / len(probes)
+            yield event
 
     async def _write(self, row: BatchRow, replica: int) -> Candidate:
         """Stop strings are found here, because they must not fire inside a thinking block."""

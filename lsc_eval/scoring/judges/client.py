@@ -22,6 +22,7 @@ from lsc_eval.core.secrets import OPENAI_URL
 from lsc_eval.core.values import Candidate, Prompt, Question, digest
 from lsc_eval.inputs.option_groups import JudgeOptions
 from lsc_eval.scoring.judges.rubric import NoVerdict, Rubric
+from lsc_eval.store.costs import Laps, clock, count_as
 from lsc_eval.store.database import Store
 from lsc_eval.store.spending import Spending
 
@@ -154,7 +155,7 @@ class Judge:
 
     def verdicts(self, cases: Sequence[Case], may_all_fail: bool = False) -> list[Any]:
         """None where the judge failed or the cap was reached. A dry run asks for none."""
-        keys = [self._key(*case) for case in cases]
+        keys, started = [self._key(*case) for case in cases], clock()
         if self.spending.dry_run:
             return [self._stored(key, case[0]) for key, case in zip(keys, cases, strict=True)]
         missing = self._unstored(dict(zip(keys, cases, strict=True)))
@@ -174,6 +175,7 @@ class Judge:
         used = (f"{name.replace('_', ' ')} {count:,}" for name, count in (+self.usage).items())
         log.info("Judge usage: %s.", ", ".join(used) or "none")
         found = [self._stored(key, rubric) for key, (rubric, _) in zip(keys, cases, strict=True)]
+        count_as(self.store.seconds(keys, "verdicts"), started)
         if not may_all_fail and self._answered == answered and found.count(None) == len(found):
             for reason in (r for r in self.reasons(cases) if not (self.local or about_prompt(r))):
                 raise InputError(f"Every request to the judge failed: {reason}")
@@ -193,7 +195,7 @@ class Judge:
         return _Request(key, rubric, count, Job(prompt, settings, name="a verdict", schema=schema))
 
     def _ask(self, generator: Generator, requests: Sequence[_Request]) -> None:
-        waiting = Queue()
+        waiting, lap = Queue(), Laps()
 
         def submit(index: int) -> bool:
             request = requests[index]
@@ -211,12 +213,12 @@ class Judge:
         with tqdm(desc="Judging", total=started, unit="verdict", disable=not self.progress) as bar:
             for event in generator.generate(waiting):
                 if isinstance(event, Sampled):
-                    decided = self._read(requests[event.job], event.candidate)
+                    decided = self._read(requests[event.job], event.candidate, lap)
                     bar.update(decided or not submit(event.job))
         if isinstance(generator, Server):
             self.usage["prompt_tokens"] += generator.counts.pop("prompt_tokens", 0)
 
-    def _read(self, request: _Request, reply: Candidate) -> bool:
+    def _read(self, request: _Request, reply: Candidate, lap: Laps) -> bool:
         """Store the verdict, or else prepare the next attempt."""
         self.usage.update(errors=int(reply.failed), completion_tokens=reply.token_count or 0)
         try:
@@ -231,5 +233,5 @@ class Judge:
             request.job = replace(request.job, settings=settings, seed=request.attempts)
             return False
         self._reasons.pop(request.key, None)
-        self.store.add_verdict(request.key, verdict, self.model_for(request.rubric))
+        self.store.add_verdict(request.key, verdict, self.model_for(request.rubric), lap())
         return True
