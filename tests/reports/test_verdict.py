@@ -226,7 +226,7 @@ def test_the_terminal_ends_on_the_verdict_and_says_each_warning_once(tmp_path, m
     assert board.count("![") == board.count("| :-- |") == board.count("⚠") == 1
     assert "cut at the token" not in (tmp_path / "leaderboard-details.md").read_text()
     assert all((tmp_path / link).exists() for link in re.findall(r"\]\((.+?)\)", board))
-    monkeypatch.setattr(plot_style, "save", lambda draw, path: True)
+    monkeypatch.setattr(plot_style, "save", lambda draw, path: draw() is not None)
     cli("select", source, "--answer-format", "number", "--output", tmp_path)
     assert not (tmp_path / "leaderboard-papers.md").exists()
 
