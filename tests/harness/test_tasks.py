@@ -324,7 +324,7 @@ def test_run_writes_every_file_and_select_reproduces_it(tiny, small_data, tmp_pa
     rows = [json.loads((folder / "summary.json").read_text())["rows"] for folder in (run, again)]
     assert [{**row, "run": 0} for row in rows[0]] == [{**row, "run": 0} for row in rows[1]]
     assert figures(run)["sc", "exact_match"]["seeds"] == [11, 33]
-    assert "| N=2 | N=5 |" in pages(run)
+    assert all(f"| m | {n} | vanilla |" in pages(run) for n in (2, 5))
 
 
 def test_all_six_short_tasks_read_the_public_data(tiny, public_data):
