@@ -30,4 +30,5 @@ def write_shards(folder, shards, size, ids=True):
 
 def outcome(folder, names=("selections.jsonl", "candidates.jsonl")):
     [run] = json.loads((folder / "run.json").read_text())["parts"]
-    return {name: (folder / name).read_text().splitlines() for name in names} | run | {"seconds": 0}
+    lines = {name: (folder / name).read_text().splitlines() for name in names}
+    return lines | run | {"seconds": 0, "command": run["command"].split()[:3]}

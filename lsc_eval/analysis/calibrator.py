@@ -21,7 +21,8 @@ log = logging.getLogger(__name__)
 
 UNKNOWN = "unknown"
 RELEASED_AUTO = ["sc", "exec", "lsc_blend"]  # what it could turn to where `used` was not saved
-OBSERVED = {"encoder", "context", "probabilities"}  # a run notes these, and they have no default
+# A run notes these, and they have no default.
+OBSERVED = {"encoder", "context", "probabilities", "tokens", "pooling"}
 
 
 @dataclass(frozen=True)

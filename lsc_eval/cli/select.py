@@ -54,7 +54,9 @@ def select(
         from lsc_eval.cli.select_on_ray import select_on_ray
 
         others = {"--task": task, "--limit": limit, "--sweep": sweep, "--workers": workers}
-        return select_on_ray(ray, file, given, models, writer, output, others)
+        return select_on_ray(
+            ray, file, given, models, writer, output, others, context.meta["command"]
+        )
     runs = RecordedRuns(file, given, models, task, limit, writer)
     with given_or_new(output, "select") as folder, result_folder(folder) as draft:
         write_folder(

@@ -22,6 +22,7 @@ def select_on_ray(
     writer: str | None,
     output: Path | None,
     other_flags: Mapping[str, object],
+    command: str,
 ) -> None:
     """`other_flags` are those that only one machine takes."""
     if refused := [flag for flag, value in other_flags.items() if value is not None]:
@@ -31,4 +32,4 @@ def select_on_ray(
         if not output:
             log.info("If this is interrupted, resume it with --output %s", folder)
         with RayCluster.at(address) as cluster:
-            run.write(cluster, folder, draft)
+            run.write(cluster, folder, draft, command)

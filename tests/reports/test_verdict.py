@@ -131,7 +131,7 @@ def random_run(rng):
             given.append(row | ({"group": f"g{n // 2}"} if in_groups else {}))
         results = evaluated(given, ["sc", *selectors], **options)
         judges = {"exact_match": "a judge with a long name"} if judged else {}
-        runs.append(replace(results.runs[0], run="one", seed=seed, judges=judges))
+        runs.append(replace(results.runs[0], run="one", family="one", seed=seed, judges=judges))
         questions += [replace(one, run="one", seed=seed) for one in results.questions]
     return lsc_eval.Results(questions, runs)
 

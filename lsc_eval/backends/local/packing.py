@@ -57,7 +57,6 @@ def pack(model: Any, int8: bool = False) -> dict[nn.Module, Forward]:
         in_groups = int8 and joined[0].in_features % GROUP == 0
         return Int8Linear(*joined) if in_groups else PanelLinear(*joined)
 
-    simd.share_threads()
     fusing = filter(FusedLayer.serves, model.modules())
     fused: dict[Any, Forward] = {layer: FusedLayer(layer, packed) for layer in fusing}
     covered = {part for layer in fused for part in layer.modules()}

@@ -107,7 +107,7 @@ class ShardedRun:
                 "rows, in .jsonl or .parquet shards."
             )
 
-    def write(self, cluster: Cluster, output: Path, draft: Path) -> None:
+    def write(self, cluster: Cluster, output: Path, draft: Path, command: str) -> None:
         """Into a draft from `replacing(output)`. Finished shards are kept in `output`."""
         with Checkpoints.of(output) as checkpoints:
             surveyor = Surveyor(self.options, checkpoints)
@@ -133,7 +133,7 @@ class ShardedRun:
             parts.assemble([checkpoints.folder / part.key for part in wanted], run, draft)
             info = run.info()
             settings = info.settings | {"num_samples": run.recorder.tally.most_responses}
-            info = replace(info, settings=settings, notes=[*info.notes, *notes])
+            info = replace(info, settings=settings, notes=[*info.notes, *notes], command=command)
             (draft / RUN).write_text(json.dumps(run_json([info]), indent=1) + "\n")
             checkpoints.keep_only({part.key for part in wanted} | {own.key for own in every})
 

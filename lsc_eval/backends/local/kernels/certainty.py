@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from lsc_eval.backends.local.kernels.simd import exp, larger, parallel, serial, share_threads
+from lsc_eval.backends.local.kernels.simd import exp, larger, parallel, serial
 from lsc_eval.core.values import Array
 
 BLOCK = 256  # logits. Only the blocks with the highest peaks are searched for the likeliest tokens
@@ -51,5 +51,4 @@ def _of_rows(logits: Array, likeliest: int) -> Array:
 
 
 def certainty_of_rows(logits: Array, likeliest: int) -> Array:
-    share_threads()
     return _of_rows(logits, likeliest)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from lsc_eval.backends.local.kernels.simd import exponentiate, parallel, serial, share_threads
+from lsc_eval.backends.local.kernels.simd import exponentiate, parallel, serial
 from lsc_eval.core.values import Array
 
 
@@ -58,6 +58,5 @@ def draw_rows(
     logits: Array, temperature: float, top_p: float, uniforms: Array
 ) -> list[tuple[int, float]]:
     """Each row's token and its log-probability, which is NaN if a logit is."""
-    share_threads()
     tokens, logprobs = _draw_rows(logits, float(temperature), float(top_p), uniforms)
     return list(zip(tokens.tolist(), logprobs.tolist(), strict=True))

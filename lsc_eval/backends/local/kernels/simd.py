@@ -58,6 +58,7 @@ def parallel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def launch(*arguments: Any) -> Any:
         with _launching:
+            share_threads()
             return compiled(*arguments)
 
     return launch
