@@ -89,13 +89,13 @@ PAPER_MODEL := $(SMOL)-1.7B-Instruct
 PAPER_ARGS := quantize=int8,cache_gb=8
 PAPER_SELECTORS := benchmarks/papers/selectors.yaml
 LM_EVAL := $(BIN)/lm_eval --model lsc --model_args pretrained=$(PAPER_MODEL),$(PAPER_ARGS) \
-	--limit 60 --log_samples
+	--log_samples
 RECORD := $(BIN)/python -m benchmarks.papers.record
 papers: papers-gsm8k papers-triviaqa papers-commonsense_qa papers-humaneval papers-truthfulqa_gen \
 	papers-long papers-coc papers-cpc papers-clc leaderboard
 
 papers-%: .venv/installed-dev
-	$(LM_EVAL) --tasks tasks/$*.yaml --gen_kwargs max_gen_toks=512 \
+	$(LM_EVAL) --tasks tasks/$*.yaml --limit 100 --gen_kwargs max_gen_toks=512 \
 		--metadata '{"selectors": ["$(PAPER_SELECTORS)"]}' --output_path runs/papers/$*
 	$(RECORD) runs/papers/$*
 
@@ -108,7 +108,7 @@ papers-long: .venv/installed-dev
 
 # In plain completion, the default, this model writes nothing after the answer's label.
 papers-coc papers-cpc: papers-%: .venv/installed-dev
-	$(LM_EVAL) --tasks tasks/$*.yaml --gen_kwargs max_gen_toks=320 \
+	$(LM_EVAL) --tasks tasks/$*.yaml --limit 60 --gen_kwargs max_gen_toks=320 \
 		--metadata '{"chat": true}' --output_path runs/papers/$*
 	$(RECORD) runs/papers/$*
 
