@@ -15,7 +15,16 @@ def comparison_title(comparison: ModelComparison) -> str:
     tasks = [findings.run.info.task for findings in comparison.entrants.values()]
     parts = zip(*(re.split("(?=[-_.])", task) for task in tasks), strict=False)
     shared = "".join(own[0] for own in takewhile(lambda own: len(set(own)) == 1, parts))
-    return f"Models on {shared or f'the questions of {tasks[0]}'}"
+    if shared in ("", "lsc"):  # which all our tasks start with
+        shared = f"the questions of {tasks[0]}"
+    return f"{_entrants(comparison).capitalize()} on {shared}"
+
+
+def _entrants(comparison: ModelComparison) -> str:
+    """One model may have answered under several prompts or settings."""
+    models = [findings.run.info.model for findings in comparison.entrants.values()]
+    named = [model for model in models if model != "unknown"]
+    return "models" if len(set(named)) == len(named) else "runs"
 
 
 def common_selector(comparison: ModelComparison) -> str:
@@ -49,7 +58,7 @@ def comparison_text(comparison: ModelComparison) -> str:
 def _comparison(comparison: ModelComparison) -> Iterator[str]:
     metric = described_metric(comparison.first.run, comparison.metric)
     yield (
-        f"{len(comparison.entrants)} models answered the same "
+        f"{len(comparison.entrants)} {_entrants(comparison)} answered the same "
         f"{counted(comparison.questions, 'question')}, scored by {metric}."
     )
     before = None

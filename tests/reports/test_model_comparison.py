@@ -69,6 +69,11 @@ def test_questions_are_paired_by_id_and_the_tests_are_corrected(report):
     assert re.search(r"\| a \| c \| \*\*\+60.0 \(\+[\d.]+, \+[\d.]+\), p = 0.001\*\* \|", board)
 
 
+def test_one_model_under_two_settings_is_not_called_two_models(report):
+    [found], board = report(("a", answers(["112"])), ("a", answers(["122"])))
+    assert found["text"].startswith("2 runs answered") and "\n## Runs on bench\n" in board
+
+
 def test_tokens_are_compared_only_where_all_have_them(report):
     [found], board = report(("a", answers(["112"], 10)), ("b", answers(["122"])))
     assert found["equal_tokens"] is None and "some have no token counts" in board
