@@ -3,11 +3,7 @@
 import numpy as np
 
 from lsc_eval.selectors import best, needs
-from lsc_eval.selectors.wucs import wucs
-
-
-def _fluency(pool):
-    return np.exp([np.mean(candidate.logprobs) for candidate in pool.candidates])
+from lsc_eval.selectors.wucs import fluencies, wucs
 
 
 def _highest(pool, scores):
@@ -17,13 +13,13 @@ def _highest(pool, scores):
 @needs("probabilities")
 def fluency(pool):
     """The mean token probability alone."""
-    return _highest(pool, _fluency(pool))
+    return _highest(pool, fluencies(pool))
 
 
 @needs("probabilities")
 def overlap(pool):
     """The weighted overlap alone."""
-    return _highest(pool, np.array(wucs(pool).scores) / _fluency(pool))
+    return _highest(pool, np.array(wucs(pool).scores) / fluencies(pool))
 
 
 def longest(pool):

@@ -29,16 +29,20 @@ def _chosen(pool: Pool, scores: Array) -> Selection:
     return pool.choose(index, scores[index], scores)
 
 
+def fluencies(pool: Pool) -> Array:
+    """The geometric mean of each response's token probabilities."""
+    return np.array([np.exp(np.mean(c.logprobs)) if c.logprobs else 0 for c in pool.candidates])
+
+
 @selector("takes the response that shares the most tokens, weighted by their probabilities")
 @needs("probabilities")
 def wucs(pool: Pool) -> Selection:
-    vectors, factors = [], []
+    vectors = []
     for candidate in pool.candidates:
         tokens, logprobs = np.array(candidate.tokens or (), np.int64), candidate.logprobs or ()
         distinct, columns, counts = np.unique(tokens, return_inverse=True, return_counts=True)
         vectors.append((distinct, np.bincount(columns, np.exp(logprobs)) / counts))
-        factors.append(np.exp(np.mean(logprobs)) if logprobs else 0)
-    return _chosen(pool, _overlap(vectors) * factors)
+    return _chosen(pool, _overlap(vectors) * fluencies(pool))
 
 
 @lru_cache(maxsize=256)  # the curves come back to a question's texts, subset after subset

@@ -1,12 +1,10 @@
 """Writes the recorded groups that stand in for SmolLM2-1.7B's own. docs/training.md lists them."""
 
-import random
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from lsc_eval.inputs.rows import read_rows
 from lsc_eval.training.groups import Group, keep
 from lsc_eval.training.shipped import splits
 from lsc_eval.training.shipped.reader_groups import natural_questions
@@ -31,8 +29,7 @@ def solutions() -> Iterator[Line]:
 
 def model_written(kind: str) -> Iterator[Line]:
     """Those with two responses that agree and one that does not."""
-    lines = [line for _, line in read_rows(WRITTEN / f"{kind}.jsonl")]
-    random.Random(0).shuffle(lines)
+    lines = splits.shuffled(WRITTEN / f"{kind}.jsonl")
     return (line for line in lines if 1 < len(set(line["labels"])) < len(line["labels"]))
 
 

@@ -17,11 +17,15 @@ def data(name: str) -> Path:
     return Path(os.environ["LSC_EVAL_DATA"], f"{name}.jsonl.gz")
 
 
-def lines(name: str) -> list[Line]:
+def shuffled(path: Path) -> list[Line]:
     """In a fixed random order."""
-    found = [line for _, line in read_rows(data(name))]
+    found = [line for _, line in read_rows(path)]
     random.Random(0).shuffle(found)
     return found
+
+
+def lines(name: str) -> list[Line]:
+    return shuffled(data(name))
 
 
 def validation(name: str) -> list[Line]:
