@@ -240,7 +240,7 @@ def test_custom_questions_from_a_spreadsheet(tmp_path):
 
 def test_stopping_keeps_the_first_samples_of_a_full_run(small_data, monkeypatch):
     monkeypatch.setenv("LSC_EVAL_STORE", "off")
-    with serve(lambda body: f"{body['seed']} gives {body['seed'] % 10 // 9}") as (url, requests):
+    with serve(lambda body: f"{body['seed']}\n#### {body['seed'] % 10 // 9}") as (url, requests):
         arguments, options = {"base_url": url, "model": "m"}, {"selectors": ["sc"]}
         stopped = evaluate("lsc", arguments, ["lsc_gsm8k"], options | {"stop_rule": "beta"})
         used = len(requests)
