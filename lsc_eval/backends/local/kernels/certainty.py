@@ -3,7 +3,7 @@
 import numpy as np
 from numba import prange
 
-from lsc_eval.backends.local.kernels.simd import exp, larger, parallel, serial
+from lsc_eval.backends.local.kernels.simd import exp, larger, parallel, reordered, serial
 from lsc_eval.core.values import Array
 
 BLOCK = 256  # logits. Only the blocks with the highest peaks are searched for the likeliest tokens
@@ -21,7 +21,7 @@ def _keep_highest(highest: Array, values: Array, floor: np.float32) -> None:
             highest[at] = value
 
 
-@serial
+@reordered
 def _of_row(logits: Array, likeliest: int) -> tuple[float, float]:
     peaks, total = np.empty(-(-len(logits) // BLOCK), np.float32), 0.0
     for number in range(len(peaks)):

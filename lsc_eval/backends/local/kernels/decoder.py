@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from lsc_eval.backends.local.kernels.linear import PANEL, PackedLinear
-from lsc_eval.backends.local.kernels.simd import exp, parallel, serial
+from lsc_eval.backends.local.kernels.simd import exp, parallel, serial, total
 from lsc_eval.backends.local.packing import is_plain_linear
 from lsc_eval.core.values import Array
 
@@ -19,10 +19,7 @@ LAYERS = {f"{family}DecoderLayer" for family in ("Llama", "Mistral", "Qwen2", "Q
 
 @serial
 def _normalise(out: Array, x: Array, weight: Array, epsilon: float) -> None:
-    squares = np.float32(0)
-    for i in range(len(x)):
-        squares += x[i] * x[i]
-    scale = np.float32(1 / np.sqrt(squares / len(x) + epsilon))
+    scale = np.float32(1 / np.sqrt(total(x, True) / len(x) + epsilon))
     for i in range(len(x)):
         out[i] = x[i] * scale * weight[i]
 

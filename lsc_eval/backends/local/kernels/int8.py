@@ -31,6 +31,8 @@ from lsc_eval.backends.local.kernels.simd import (
     larger,
     parallel,
     serial,
+    sum_halves,
+    total,
 )
 from lsc_eval.core.values import Array
 
@@ -45,8 +47,6 @@ OUTLIER = 0.3  # an input's share of its row's squares
 KEPT_COLUMNS = 32
 FETCHED = WIDTH // 4
 BLOCK_BYTES = 256 * 1024  # of inputs, which stay in a core's own cache while the panels pass
-# Of each four neighbours, AVX2 adds the first two into one 16-bit sum, and the others into another.
-FIRST_HALF = np.tile(np.array([1, 1, 0, 0], np.float32), GROUP // 4)
 
 BYTES, SHORTS = ir.VectorType(ir.IntType(8), 4 * LANES), ir.VectorType(ir.IntType(16), 2 * LANES)
 INTS, FLOATS = ir.VectorType(INT, LANES), ir.VectorType(FLOAT, LANES)
@@ -89,30 +89,28 @@ _rotate = intrinsic(_rotation)  # a group's Hadamard transform, which keeps dot 
 
 @serial
 def _quantise_group(rotated: Array, levels: Array, added: int) -> tuple[Any, int]:
-    """Its scale, and the start of its sums that takes the weights' offset out of them again."""
-    f = np.float32
-    top, first, both = f(0), f(0), f(0)
+    """Its scale, and the start of its sums that takes the weights' offset out of them again.
+    The halves are those that AVX2 adds into a 16-bit sum each."""
+    f, top = np.float32, np.float32(0)
     for i in range(GROUP):
         top = larger(top, abs(rotated[i]))
-        first += rotated[i] * rotated[i] * FIRST_HALF[i]
-        both += rotated[i] * rotated[i]
-    length = np.sqrt(max(first, both - first))
-    scale = max(top / f(LARGEST), length / f(LONGEST), f(1e-20)) + f(0) * both  # NaN stays NaN
-    inverse, first, both = f(1) / scale, f(0), f(0)
+    first, second = sum_halves(rotated, True)
+    scale = max(top / f(LARGEST), np.sqrt(max(first, second)) / f(LONGEST), f(1e-20))
+    scale += f(0) * (first + second)  # NaN stays NaN
+    inverse = f(1) / scale
     for i in range(GROUP):
-        level = np.rint(rotated[i] * inverse)
-        levels[i] = np.int32(level + f(added))
-        first, both = first + level * FIRST_HALF[i], both + level
-    low, high = -LARGEST * int(first), -LARGEST * int(both - first)
+        rotated[i] = np.rint(rotated[i] * inverse)
+        levels[i] = np.int32(rotated[i] + f(added))
+    first, second = sum_halves(rotated, False)
+    low, high = -LARGEST * int(first), -LARGEST * int(second)
     return scale, low + high if VNNI else (low & 0xFFFF) | high << 16
 
 
 @serial
 def _without_outliers(row: Array, places: Array) -> Array:
     """It notes their `places`."""
-    squares, top = np.float32(0), np.float32(0)
+    squares, top = total(row, True), np.float32(0)
     for i in range(len(row)):
-        squares += row[i] * row[i]
         top = larger(top, row[i] * row[i])
     if not top > OUTLIER * squares:
         return row

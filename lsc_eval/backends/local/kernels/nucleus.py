@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numba import prange
 
-from lsc_eval.backends.local.kernels.simd import exponentiate, parallel, serial
+from lsc_eval.backends.local.kernels.simd import exponentiate, parallel, reordered, serial
 from lsc_eval.core.values import Array
 
 
-@serial
+@reordered
 def _mass_from(mass: Array, least: np.float32) -> float:
     total: Any = 0.0
     for i in range(len(mass)):

@@ -1,4 +1,4 @@
-"""What the kernels are built from: a matrix product that stays in registers, and `exp`.
+"""What the kernels are built from: a matrix product that stays in registers, sums, and `exp`.
 
 Numba notices a change only in a kernel's own file. After editing this one, delete `__pycache__`.
 """
@@ -27,11 +27,14 @@ NATIVE_BFLOAT16 = bool(FEATURES.get("avx512bf16"))
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
 FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
 LINE = 64  # bytes in a line of the processor's cache
+SUMS = 16  # partial sums, on any processor
 
-# Sums may be reordered, but NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "cache": True}
+# Given the freedom, the compiler rounds differently in a new kernel than in one from Numba's cache,
+# and int8 makes other samples of that. So only what feeds no further token may be `reordered`.
+_OPTIONS = {"fastmath": False, "error_model": "numpy", "cache": True}
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 serial: Compiler = numba.njit(**_OPTIONS)
+reordered: Compiler = numba.njit(**_OPTIONS | {"fastmath": {"reassoc", "contract", "nsz"}})
 _launching = threading.Lock()
 
 
@@ -182,14 +185,59 @@ def _larger(typing: Any, a: Any, b: Any) -> Any:
 larger = intrinsic(_larger)  # `max`, in the form that LLVM vectorises
 
 
+def _fused(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return call(builder, "llvm.fmuladd.f32", FLOAT, *arguments)
+
+    return types.float32(*[types.float32] * 3), emit
+
+
+fused = intrinsic(_fused)  # a * b + c in one instruction
+
+
+def _sum_halves(typing: Any, values: Any, squared: Any) -> Any:
+    """Of each four neighbours, the first two go into one sum and the others into another. The
+    values must be contiguous, and those past the last multiple of `SUMS` are left out."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(values)(context, builder, arguments[0])
+        kind = ir.VectorType(FLOAT, SUMS)
+        vectors = builder.bitcast(array.data, kind.as_pointer())
+        sums = cgutils.alloca_once_value(builder, kind(None))
+        with cgutils.for_range(builder, builder.udiv(array.nitems, array.nitems.type(SUMS))) as at:
+            own = builder.load(builder.gep(vectors, [at.index]), align=4)
+            terms = own, builder.select(arguments[1], own, kind([1.0] * SUMS)), builder.load(sums)
+            builder.store(call(builder, f"llvm.fmuladd.v{SUMS}f32", kind, *terms), sums)
+        found = builder.load(sums)
+        for step in (8, 4, 1):
+            partners = ir.VectorType(INT, SUMS)([i ^ step for i in range(SUMS)])
+            found = builder.fadd(found, builder.shuffle_vector(found, found, partners))
+        halves = [builder.extract_element(found, INT(lane)) for lane in (0, 2)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.float32, 2)(values, types.boolean), emit
+
+
+sum_halves = intrinsic(_sum_halves)
+
+
+@serial
+def total(values: Array, squared: bool) -> Any:
+    """Of contiguous values or their squares, in a fixed order."""
+    first, second = sum_halves(values, squared)
+    for i in range(len(values) - len(values) % SUMS, len(values)):
+        second += values[i] * values[i] if squared else values[i]
+    return first + second
+
+
 @serial
 def exp(x: np.float32) -> Any:
     """e^x for x <= 0, to float32's precision, in operations that vectorise. 0 below -80."""
     f = np.float32
-    twos = np.floor(x * f(1.442695041) + f(0.5))
-    r = x - twos * f(0.6931471806)
-    series = f(1 / 120) + r * (f(1 / 720) + r * f(1 / 5040))
-    series = f(1) + r * (f(1) + r * (f(1 / 2) + r * (f(1 / 6) + r * (f(1 / 24) + r * series))))
+    twos = np.floor(fused(x, f(1.442695041), f(0.5)))
+    r = fused(twos, f(-0.6931471806), x)
+    series = fused(r, fused(r, fused(r, f(1 / 5040), f(1 / 720)), f(1 / 120)), f(1 / 24))
+    series = fused(r, fused(r, fused(r, fused(r, series, f(1 / 6)), f(1 / 2)), f(1)), f(1))
     power = np.int32((np.int32(larger(twos, f(-126))) + 127) << 23).view(np.float32)
     return f(0) if x < f(-80) else series * power
 
@@ -197,10 +245,9 @@ def exp(x: np.float32) -> Any:
 @serial
 def exponentiate(values: Array, scale: np.float32) -> Any:
     """Softmax of `values * scale` in place, but for the division by the sum, which it returns."""
-    top, total = values[0], np.float32(0)
+    top = values[0]
     for i in range(len(values)):
         top = larger(top, values[i])
     for i in range(len(values)):
         values[i] = exp((values[i] - top) * scale)
-        total += values[i]
-    return total
+    return total(values, False)
