@@ -1,5 +1,8 @@
 """`quantize=int8`, against float32 arithmetic and on a real model."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -71,6 +74,25 @@ def test_an_input_that_dwarfs_its_row_is_multiplied_exactly_and_nan_is_not_hidde
     x[2, 0] = np.nan
     found = Int8Linear(layer)(torch.tensor(x, dtype=torch.float32))
     assert found.isnan().all(1).tolist() == [False, False, True]
+
+
+ROUNDING = """
+import zlib, numpy as np
+from lsc_eval.backends.local.kernels import int8, paged
+normal = lambda *shape, draw=np.random.default_rng(0): draw.normal(size=shape).astype("f")
+seen = np.array([[[page, 0, 32] for page in range(7)]] * 20)
+keys, values = normal(7, 4, 64, 32), normal(7, 4, 32, 64)
+mixed = paged._attend(normal(20, 4, 1, 64), keys, values, seen, 0.1, 1)
+print(*map(zlib.crc32, [mixed, *int8._quantise(normal(60, 512), False)]))
+"""
+
+
+@needs_avx2
+def test_a_newly_compiled_kernel_rounds_like_one_from_the_cache(tmp_path):
+    """Or a machine's first run would draw other samples than its later ones."""
+    line, cache = [sys.executable, "-c", ROUNDING], {"NUMBA_CACHE_DIR": str(tmp_path)}
+    new, cached = (subprocess.check_output(line, env=os.environ | cache) for _ in range(2))
+    assert new == cached and list(tmp_path.rglob("*.nbc"))
 
 
 @pytest.fixture(scope="module")
