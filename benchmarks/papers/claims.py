@@ -135,9 +135,6 @@ def _rewrites(runs):
         "A rewrite alone (RwS) loses accuracy": ("-3.2", PATH + "rws", below),
         "Rewriting and then solving (RtS) gains": ("+1.6", PATH + "rts", above),
     }
-    steadier = "Orders agree more than rewrites do", "Figure 3"
-    if "lsc_cpc" not in runs:
-        return [*(_not_run(claim, own[0]) for claim, own in claims.items()), _not_run(*steadier)]
     orders, rewrites = (Pooled([runs[f"lsc_{name}"]], "exact_match") for name in ("coc", "cpc"))
     by_order, clusters = orders.columns(("coc", STEADINESS))
     by_rewrite, _ = rewrites.columns(("cpc", STEADINESS))
@@ -145,7 +142,8 @@ def _rewrites(runs):
         _row(claim, theirs, rewrites.gap(selector, PATH + PLAIN), verdict)
         for claim, (theirs, selector, verdict) in claims.items()
     ]
-    return [*rows, _row(*steadier, gap_of(by_order - by_rewrite, clusters))]
+    steadier = gap_of(by_order - by_rewrite, clusters)
+    return [*rows, _row("Orders agree more than rewrites do", "Figure 3", steadier)]
 
 
 def multidimensional(runs):

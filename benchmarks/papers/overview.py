@@ -2,6 +2,8 @@
 
 from benchmarks.papers.claims import LONG, RECORDED, SHORT, written
 from benchmarks.papers.evidence import Pooled
+from benchmarks.papers.record import RECORD
+from lsc_eval.evaluation.result_folder import read_results
 from lsc_eval.reports.markdown import table
 
 TRUTHFUL, CODE = LONG
@@ -56,5 +58,18 @@ def against_auto(runs):
     return table(["Selector", *COLUMNS], map(row, [n for n in (*named, "random") if n != "auto"]))
 
 
+def alike(task, selector, other):
+    """On how many of the record's questions two selectors choose the same response."""
+    results = read_results(RECORD / task.removeprefix("lsc_"))
+    picks = [{choice.selector: choice.index for choice in own.choices} for own in results]
+    return f"{sum(own[selector] == own[other] for own in picks)} of {len(picks)}"
+
+
 def tables(runs):
-    return {"headline": headline(runs), "against_auto": against_auto(runs)}
+    return {
+        "headline": headline(runs),
+        "against_auto": against_auto(runs),
+        "wucs_by_fluency": alike(RECORDED, "wucs", "wucs_fluency"),
+        "usc_first_in_prose": alike(RECORDED, "usc", "vanilla"),
+        "usc_first_in_code": alike(CODE, "usc", "vanilla"),
+    }
