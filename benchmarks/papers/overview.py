@@ -65,6 +65,14 @@ def alike(task, selector, other):
     return f"{sum(own[selector] == own[other] for own in picks)} of {len(picks)}"
 
 
+def failed(path):
+    """Of CPC's responses on that path."""
+    own = [
+        c for result in read_results(RECORD / "cpc") for c in result.candidates if c.path == path
+    ]
+    return f"{sum(candidate.failed for candidate in own)} of {len(own)}"
+
+
 def tables(runs):
     return {
         "headline": headline(runs),
@@ -72,4 +80,6 @@ def tables(runs):
         "wucs_by_fluency": alike(RECORDED, "wucs", "wucs_fluency"),
         "usc_first_in_prose": alike(RECORDED, "usc", "vanilla"),
         "usc_first_in_code": alike(CODE, "usc", "vanilla"),
+        "failed_rws": failed("rws"),
+        "failed_rts": failed("rts"),
     }
