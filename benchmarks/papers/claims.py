@@ -129,26 +129,13 @@ def _span(shares):
     return f"{min(shares):.1%} to {max(shares):.1%}"
 
 
-def _rewrites(runs):
-    claims = {
-        "CPC beats the plain prompt": ("+2.9", "cpc", above),
-        "A rewrite alone (RwS) loses accuracy": ("-3.2", PATH + "rws", below),
-        "Rewriting and then solving (RtS) gains": ("+1.6", PATH + "rts", above),
-    }
+def multidimensional(runs):
     orders, rewrites = (Pooled([runs[f"lsc_{name}"]], "exact_match") for name in ("coc", "cpc"))
+    over_plain = partial(rewrites.gap, other=PATH + PLAIN)
     by_order, clusters = orders.columns(("coc", STEADINESS))
     by_rewrite, _ = rewrites.columns(("cpc", STEADINESS))
-    rows = [
-        _row(claim, theirs, rewrites.gap(selector, PATH + PLAIN), verdict)
-        for claim, (theirs, selector, verdict) in claims.items()
-    ]
-    steadier = gap_of(by_order - by_rewrite, clusters)
-    return [*rows, _row("Orders agree more than rewrites do", "Figure 3", steadier)]
-
-
-def multidimensional(runs):
-    orders = Pooled([runs["lsc_coc"]], "exact_match")
     steady = Pooled(orders.runs, STEADINESS).level("coc")
+    steadier = gap_of(by_order - by_rewrite, clusters)
     near_perfect = partial(above, bound=NEAR_PERFECT)
     languages = [
         _row(
@@ -161,7 +148,10 @@ def multidimensional(runs):
     return [
         _row("COC beats the mean of its eight orders", "+1.1", orders.gap("coc", "random")),
         _row("Orders agree on over 90% of paths", "Over 90", steady, near_perfect, form=".1f"),
-        *_rewrites(runs),
+        _row("CPC beats the plain prompt", "+2.9", over_plain("cpc")),
+        _row("A rewrite alone (RwS) loses accuracy", "-3.2", over_plain(PATH + "rws"), below),
+        _row("Rewriting and then solving (RtS) gains", "+1.6", over_plain(PATH + "rts")),
+        _row("Orders agree more than rewrites do", "Figure 3", steadier),
         *languages,
         _not_run("All 19 paths beat the best single dimension, CPC", "+0.5"),
         _not_run("CLC beats as many English samples", "For one family of two"),
