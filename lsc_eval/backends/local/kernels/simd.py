@@ -30,7 +30,7 @@ LINE = 64  # bytes in a line of the processor's cache
 SUMS = 16  # partial sums, on any processor
 
 # Given the freedom, the compiler rounds differently in a new kernel than in one from Numba's cache,
-# and int8 makes other samples of that. So only what feeds no further token may be `reordered`.
+# and int8 makes other samples of that. So nothing in the model's pass may be `reordered`.
 _OPTIONS = {"fastmath": False, "error_model": "numpy", "cache": True}
 Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
 serial: Compiler = numba.njit(**_OPTIONS)
